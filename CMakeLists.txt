@@ -1,0 +1,41 @@
+cmake_minimum_required(VERSION 3.22)
+project(cuda-why VERSION 0.1.0 LANGUAGES CXX)
+
+option(CUDA_WHY_TESTS "Build the unit tests" OFF)
+option(CUDA_WHY_WERROR "Treat warnings as errors" OFF)
+option(CUDA_WHY_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O2" CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+# Designated initialisers leave members out on purpose.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)  # These misfire inside std::string and std::optional.
+endif()
+add_compile_definitions(_GLIBCXX_ASSERTIONS CUDA_WHY_VERSION="${PROJECT_VERSION}")
+if(CUDA_WHY_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(CUDA_WHY_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+include(cmake/dependencies.cmake)
+add_subdirectory(native)
+
+if(CUDA_WHY_TESTS)
+  enable_testing()
+  add_subdirectory(tests/unit)
+endif()

@@ -1,0 +1,362 @@
+"""The cuda-why commands and frame filter for gdb: `source cuda_crash.py`, then `cuda-why` at a crash.
+
+This file only describes the stopped process to libcuda_why and prints what comes back. It never calls into or writes
+to the inferior. It keeps to the standard library of Python 3.6, which RHEL 8's gdb embeds.
+"""
+
+import contextlib
+import ctypes
+import json
+import os
+import re
+import signal
+from typing import Any, Dict, Iterable, Iterator, List, Optional, Tuple
+
+import gdb
+from gdb.FrameDecorator import FrameDecorator
+
+Description = Dict[str, Any]
+
+# __file__ exists only while the script is being sourced.
+PLUGIN_FOLDER = os.path.dirname(os.path.realpath(os.path.expanduser(__file__)))
+LIBRARY_NAME = "libcuda_why.so.0"
+FILTER_NAME = "cuda-why"
+JSON, COLOUR = 1, 2
+WORD_MASK = (1 << 64) - 1
+ReadMemory = ctypes.CFUNCTYPE(ctypes.c_size_t, ctypes.c_void_p, ctypes.c_uint64, ctypes.c_void_p, ctypes.c_size_t)
+
+
+class Mistake(Exception):
+    """Something that the user can put right; the message is a sentence."""
+
+
+# The library
+
+
+def find_library() -> str:
+    folders = ["../build/lib", "../../lib", "../../lib64"]  # In a checkout, and under share/cuda-why when installed.
+    usual = [os.path.normpath(os.path.join(PLUGIN_FOLDER, folder, LIBRARY_NAME)) for folder in folders]
+    chosen = os.environ.get("CUDA_WHY_LIBRARY")
+    for path in [chosen] if chosen else usual:
+        if os.path.exists(path):
+            return path
+    raise Mistake(
+        f"the library is not built ({chosen or usual[0]} does not exist); "
+        f"run `cmake -S . -B build && cmake --build build` in {os.path.dirname(PLUGIN_FOLDER)}"
+    )
+
+
+def load_library() -> ctypes.CDLL:
+    text, pointer, flags = ctypes.c_char_p, ctypes.c_void_p, ctypes.c_uint
+    signatures: Dict[str, Tuple[Any, List[Any]]] = {
+        "error": (text, []),
+        "register_names": (text, []),
+        "capture": (pointer, [text, ReadMemory, pointer]),
+        "save": (ctypes.c_int, [pointer, text]),
+        "free": (None, [pointer]),
+        "report": (text, [pointer, text, flags]),
+        "explain": (text, [text, flags]),
+    }
+    try:
+        library = ctypes.PyDLL(find_library())  # PyDLL keeps the interpreter lock, which gdb's API needs.
+        for name, (result, arguments) in signatures.items():
+            function = getattr(library, "cuda_why_" + name)
+            function.restype, function.argtypes = result, arguments
+    except (OSError, AttributeError) as error:
+        raise Mistake(f"the library cannot be loaded ({error}); build it again on this machine") from None
+    return library
+
+
+def checked(library: ctypes.CDLL, result: Any) -> Any:
+    if result is None or result == -1:
+        raise Mistake(library.cuda_why_error().decode(errors="replace"))
+    return result
+
+
+def read_memory(_context: int, address: int, buffer: int, size: int) -> int:
+    try:
+        ctypes.memmove(buffer, bytes(gdb.selected_inferior().read_memory(address, size)), size)
+    except (Exception, KeyboardInterrupt):  # An exception cannot cross the library.
+        return 0
+    return size
+
+
+@contextlib.contextmanager
+def snapshot(library: ctypes.CDLL, all_threads: bool = True) -> Iterator[int]:
+    description = describe_process(library.cuda_why_register_names().decode().split(), all_threads)
+    text = json.dumps(description, ensure_ascii=False).encode(errors="replace")
+    captured = checked(library, library.cuda_why_capture(text, ReadMemory(read_memory), None))
+    try:
+        yield captured
+    finally:
+        library.cuda_why_free(captured)
+
+
+# The process, as gdb sees it
+
+
+def ask(command: str) -> str:
+    """A command's output, or nothing where this target does not support it."""
+    try:
+        return gdb.execute(command, to_string=True) or ""
+    except (gdb.error, UnicodeError):
+        return ""
+
+
+def describe_signal() -> Optional[Description]:
+    try:
+        info = gdb.parse_and_eval("$_siginfo")
+        field = int(info["_sifields"]["_sigfault"]["si_addr"]) & WORD_MASK
+        return {"number": int(info["si_signo"]), "code": int(info["si_code"]), "field": field}
+    except gdb.error:
+        return None
+
+
+def bare_signal_number(is_core: bool) -> Optional[int]:
+    """qemu gives gdb a signal's number and no more."""
+    if is_core:
+        number = gdb.parse_and_eval("$_exitsignal")
+        return None if number.type.code == gdb.TYPE_CODE_VOID else int(number)
+    stop = re.search(r"stopped with signal (SIG\w+)", ask("info program"))
+    return getattr(signal, stop.group(1), None) if stop else None
+
+
+def describe_thread(thread: gdb.InferiorThread, register_names: List[str]) -> Description:
+    frame = gdb.newest_frame()
+    registers = {}
+    for name in register_names:
+        with contextlib.suppress(ValueError, gdb.error):
+            registers[name] = int(frame.read_register(name)) & WORD_MASK
+    _, lwp, tid = thread.ptid
+    described: Description = {"id": lwp or tid, "name": thread.name or "", "registers": registers}
+    stop = describe_signal()
+    if stop:
+        described["signal"] = stop
+    return described
+
+
+def describe_threads(register_names: List[str], is_core: bool) -> List[Description]:
+    """The thread that the signal most probably hit comes first. The user's selection is put back."""
+    selected, frame = gdb.selected_thread(), gdb.selected_frame()
+    stopped = [thread for thread in gdb.selected_inferior().threads() if thread.is_stopped()]
+    threads = []
+    try:
+        for thread in sorted(stopped, key=lambda each: (not is_core and each.num != selected.num, each.num)):
+            thread.switch()
+            threads.append(describe_thread(thread, register_names))
+    finally:
+        selected.switch()
+        frame.select()
+    number = None if any("signal" in thread for thread in threads) else bare_signal_number(is_core)
+    if number:
+        threads[0]["signal"] = {"number": number}
+    return threads
+
+
+def core_segments() -> List[Description]:
+    segments = []
+    for start, end, flags in re.findall(r"(0x\w+)->(0x\w+) at \w+: load\d+[ab]? (.*)", ask("maint info sections")):
+        access = "r" + ("" if "READONLY" in flags else "w") + ("x" if "CODE" in flags else "")
+        is_held = "HAS_CONTENTS" in flags
+        # gdb does not show whether a segment was readable; read-only memory that a core left out rarely was.
+        access = access if is_held or access != "r" else ""
+        segments.append({"start": int(start, 16), "end": int(end, 16), "access": access, "is_held": is_held})
+    return segments
+
+
+def describe_mappings(is_core: bool) -> Description:
+    segments, files = core_segments() if is_core else [], []
+    row = r"^ *(0x\w+) +(0x\w+) +0x\w+ +(0x\w+|0) *(?:([-rwxps]{4}) *)?(.*?) *$"
+    for start, end, offset, access, path in re.findall(row, ask("info proc mappings"), re.MULTILINE):
+        bounds = {"start": int(start, 16), "end": int(end, 16)}
+        if access:
+            segments.append({"access": access, **bounds})
+        if path.startswith("/"):
+            files.append({"offset": int(offset, 16), "path": path, **bounds})
+    return {"segments": segments, "files": files}
+
+
+def describe_auxv() -> List[Tuple[int, int]]:
+    rows = re.findall(r'^(\d+) .*? (0x[0-9a-f]+|\d+)(?: ["<].*)?$', ask("info auxv"), re.MULTILINE)
+    return [(int(kind), int(value, 0)) for kind, value in rows]
+
+
+def describe_process(register_names: List[str], all_threads: bool) -> Description:
+    thread = gdb.selected_thread()
+    if thread is None:
+        raise Mistake("there is no process; `run` the program until it crashes, or open a core with `core-file`")
+    if not thread.is_stopped():
+        raise Mistake("the process is running; wait for the crash, or `interrupt` it")
+    layers = ask("maint print target-stack")
+    is_core, is_local = "- core " in layers, "- native " in layers
+    sysroot = str(gdb.parameter("sysroot") or "")
+    return {
+        "architecture": gdb.newest_frame().architecture().name(),
+        "pid": gdb.selected_inferior().pid,
+        "is_core": is_core,
+        "is_local": is_local,
+        "threads": (
+            describe_threads(register_names, is_core) if all_threads else [describe_thread(thread, register_names)]
+        ),
+        "executable": gdb.current_progspace().filename or "",
+        "sysroot": "" if sysroot.startswith("target:") else sysroot.rstrip("/"),
+        "known_files": [objfile.filename for objfile in gdb.objfiles() if objfile.filename],
+        "debug_folders": str(gdb.parameter("debug-file-directory") or "").split(os.pathsep),
+        **({} if is_local else {"auxv": describe_auxv(), **describe_mappings(is_core)}),
+    }
+
+
+# Commands
+
+
+def colour_flag(from_tty: bool) -> int:
+    wanted = from_tty and os.isatty(1) and not os.environ.get("NO_COLOR") and os.environ.get("TERM", "dumb") != "dumb"
+    return COLOUR if wanted and "is enabled" in ask("show style enabled") else 0
+
+
+def show(text: bytes) -> None:
+    try:
+        gdb.write(text.decode(errors="replace"))
+    except UnicodeError:
+        gdb.write(text.decode("ascii", errors="backslashreplace"))
+
+
+class Command(gdb.Command):
+    def invoke(self, argument: str, from_tty: bool) -> None:
+        self.dont_repeat()
+        try:
+            self.run(gdb.string_to_argv(argument), colour_flag(from_tty))
+        except (Mistake, gdb.error) as error:
+            raise gdb.GdbError(f"cuda-why: {str(error).rstrip('.')}.") from None
+
+    def run(self, arguments: List[str], flags: int) -> None:
+        raise NotImplementedError
+
+
+class Report(Command):
+    def __init__(self, name: str, view: str, help_text: str) -> None:
+        self.__doc__ = f"{help_text}\nUsage: {name} [--json]"
+        self.view = view
+        if view == "diagnosis":
+            super().__init__(name, gdb.COMMAND_STACK, prefix=True)
+        else:
+            super().__init__(name, gdb.COMMAND_STACK)
+
+    def complete(self, text: str, word: str) -> List[str]:
+        return ["--json"[len(text) - len(word or "") :]] if "--json".startswith(text) else []
+
+    def run(self, arguments: List[str], flags: int) -> None:
+        if arguments not in ([], ["--json"]):
+            raise Mistake(f"{' '.join(arguments)!r} is not a subcommand or an option; see `help cuda-why`")
+        library = load_library()
+        with snapshot(library) as captured:
+            show(checked(library, library.cuda_why_report(captured, self.view.encode(), JSON if arguments else flags)))
+
+
+class Save(Command):
+    """Save a snapshot, from which `cuda-why FILE` gives the same diagnosis on any machine.
+    Usage: cuda-why save FILE"""
+
+    def __init__(self) -> None:
+        super().__init__("cuda-why save", gdb.COMMAND_STACK, gdb.COMPLETE_FILENAME)
+
+    def run(self, arguments: List[str], flags: int) -> None:
+        if len(arguments) != 1:
+            raise Mistake("give one file name: cuda-why save FILE")
+        library, path = load_library(), os.fsencode(os.path.expanduser(arguments[0]))
+        with snapshot(library) as captured:
+            checked(library, library.cuda_why_save(captured, path))
+        show(b"Saved the snapshot in " + path + b".\n")
+
+
+class Explain(Command):
+    """Describe a cause: its mechanism, the usual fixes and how to confirm it. Lists them all if none is given.
+    Usage: cuda-why explain [CAUSE]"""
+
+    def __init__(self) -> None:
+        super().__init__("cuda-why explain", gdb.COMMAND_STACK)
+
+    def complete(self, text: str, word: str) -> List[str]:
+        with contextlib.suppress(Mistake):
+            causes = [row.split()[0] for row in load_library().cuda_why_explain(None, 0).decode().splitlines()[1:]]
+            return [cause[len(text) - len(word or "") :] for cause in causes if cause.startswith(text)]
+        return []
+
+    def run(self, arguments: List[str], flags: int) -> None:
+        library = load_library()
+        show(checked(library, library.cuda_why_explain(" ".join(arguments).encode(errors="replace"), flags)))
+
+
+# Labels in backtraces
+
+
+class LabelledFrame(FrameDecorator):
+    def __init__(self, base: FrameDecorator, labels: Dict[str, str]) -> None:
+        super().__init__(base)
+        self.base, self.labels = base, labels
+
+    def function(self) -> Any:
+        frame = self.inferior_frame()
+        name = self.base.function()
+        # The default looks a name up at the return address, which misses functions that end in a call, such as exit.
+        return self.labels.get(hex(frame.pc())) or (name if isinstance(name, str) else frame.name() or name)
+
+
+def has_opaque_frames() -> bool:
+    frame: Optional[gdb.Frame] = gdb.newest_frame()
+    for _ in range(200):
+        if frame is None:
+            break
+        is_system = re.search(r"/(libc|libpthread|libstdc\+\+|ld)[-.]", gdb.solib_name(frame.pc()) or "")
+        if not is_system and (frame.name() or "libcudart_static_").startswith("libcudart_static_"):
+            return True
+        frame = frame.older()
+    return False
+
+
+class LabelFilter:
+    """Switch it off with `disable frame-filter global cuda-why`."""
+
+    def __init__(self) -> None:
+        self.name = FILTER_NAME
+        self.priority = 100
+        self.is_wanted: bool = getattr(gdb.frame_filters.get(FILTER_NAME), "is_wanted", True)
+        self.cached: Tuple[object, Dict[str, str]] = (None, {})
+
+    # Any enabled filter changes how gdb prints every frame, so this one stands aside where it has nothing to add.
+    @property
+    def enabled(self) -> bool:
+        return self.is_wanted and (gdb.selected_thread() is None or bool(self.labels()))
+
+    @enabled.setter
+    def enabled(self, value: bool) -> None:
+        self.is_wanted = value
+
+    def labels(self) -> Dict[str, str]:
+        try:
+            top = gdb.newest_frame()
+            stop = (gdb.selected_thread().ptid, top.pc(), int(top.read_register("sp")), len(gdb.objfiles()))
+            if self.cached[0] != stop:
+                self.cached = (stop, self.read_labels() if has_opaque_frames() else {})
+        except (Mistake, gdb.error):  # A backtrace must work whatever is wrong; `cuda-why` says what.
+            return {}
+        return self.cached[1]
+
+    @staticmethod
+    def read_labels() -> Dict[str, str]:
+        library = load_library()
+        with snapshot(library, all_threads=False) as captured:  # Switching threads would invalidate gdb's frames.
+            return dict(json.loads(checked(library, library.cuda_why_report(captured, b"labels", 0)).decode()))
+
+    def filter(self, frames: Iterable[FrameDecorator]) -> Iterator[FrameDecorator]:
+        labels = self.labels()
+        return (LabelledFrame(frame, labels) for frame in frames)
+
+
+Report("cuda-why", "diagnosis", "Explain the crash: what happened, whose code to change, the fix and the evidence.")
+Report("cuda-why frames", "frames", "Show every thread's stack, labelled.")
+Report("cuda-why libs", "libs", "Show the load and finalisation order, and why each CUDA library was picked.")
+Report("cuda-why handles", "handles", "Show the state of the handles given to the CUDA calls on the stack.")
+Save()
+Explain()
+gdb.frame_filters[FILTER_NAME] = LabelFilter()

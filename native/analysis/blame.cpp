@@ -1,0 +1,26 @@
+#include "analysis/blame.hpp"
+
+#include "support/text.hpp"
+
+namespace cuda_why {
+
+bool is_users_own(const ViewFrame& frame) {
+  if (!frame.is_caller() || is_installed_code(frame.file) || contains(frame.file, "/cuda/include/")) return false;
+  return frame.library == nullptr || !is_installed_code(frame.library->path);
+}
+
+const ViewFrame* default_blame(const Crash& crash) {
+  // Whoever called exit, or loaded a library, did not write the destructors and initialisers that then ran.
+  const ViewFrame* hook = nullptr;
+  const ViewFrame* first_caller = nullptr;
+  for (const ViewFrame& frame : crash.frames()) {
+    if (is_users_own(frame)) return &frame;
+    if (frame.is_caller() && first_caller == nullptr) first_caller = &frame;
+    const bool is_foreign = frame.library != nullptr && !is_system_runtime(frame.library->path) && family_of_library(frame.library->path) == nullptr;
+    if (frame.duty == Duty::destructing && is_foreign && hook == nullptr) hook = &frame;
+    if (frame.duty == Duty::exiting || frame.duty == Duty::finalising || (frame.duty == Duty::initialising && !frame.is_caller())) break;
+  }
+  return first_caller != nullptr ? first_caller : hook;
+}
+
+}  // namespace cuda_why

@@ -1,0 +1,126 @@
+#include "analysis/crash.hpp"
+
+#include <csignal>
+
+#include "knowledge/apis.hpp"
+#include "knowledge/signals.hpp"
+#include "support/text.hpp"
+
+namespace cuda_why {
+namespace {
+
+constexpr uint64_t kLargestObject = 1 << 20;
+
+bool ends_cuda_call(const ViewFrame& frame) {
+  return frame.is_caller() || frame.role == Role::interpreter || frame.duty == Duty::handling || frame.duty == Duty::exiting ||
+         frame.duty == Duty::destructing || frame.duty == Duty::finalising || frame.duty == Duty::initialising;
+}
+
+}  // namespace
+
+Crash::Crash(const Snapshot& facts) : snapshot(facts) {
+  static const Thread kNoThread;
+  for (const Thread& thread : snapshot.threads) stacks.push_back(view_stack(snapshot, thread));
+  if (stacks.empty()) stacks.push_back(view_stack(snapshot, kNoThread));
+  for (const Message& message : snapshot.messages) {
+    const std::string_view separator = message.type.empty() || message.text.empty() ? "" : ": ";
+    if (auto known = recognise_error(message.type + std::string(separator) + message.text)) errors.push_back(std::move(*known));
+  }
+  phase = stacks.front().phase;
+  if (phase == Phase::running && snapshot.python && snapshot.python->shutting_down) phase = Phase::python_exit;
+  locate_fault();
+}
+
+void Crash::locate_fault() {
+  const std::span<const ViewFrame> all(frames());
+  const auto first = std::ranges::find_if(all, [](const ViewFrame& frame) { return frame.role != Role::system && frame.role != Role::wild; });
+  if (first == all.end()) return;
+  site = &*first;
+  caller = find_where(all, [](const ViewFrame& frame) { return frame.is_caller(); });
+  // Frames beyond a signal handler are what the signal interrupted, not what faulted.
+  const bool past_handler = std::any_of(all.begin(), first, [](const ViewFrame& frame) { return frame.native != nullptr && frame.native->is_signal_return; });
+  if (!site->is_cuda() || past_handler || was_sent()) return;
+  cuda_frames = {first, std::find_if(first, all.end(), ends_cuda_call)};
+  for (const ViewFrame& frame : cuda_frames) {
+    if (frame.role == Role::cuda_api) api = &frame;
+  }
+}
+
+bool Crash::in_callback() const {
+  const Family* owner = stacks.front().started_by;
+  return owner != nullptr && owner->id == "driver" && caller != nullptr && !was_sent();
+}
+
+std::string Crash::api_name() const { return api != nullptr ? cuda_why::api_name(api->name) : ""; }
+
+bool Crash::is_bad_access() const {
+  if (snapshot.signal) return is_memory_fault(*snapshot.signal) || (is_text() && died_of(SIGSEGV) && !was_sent());
+  return !is_abort() && !frames().empty() && (errors.empty() || error({ErrorKind::host_memory_error}) != nullptr);
+}
+
+bool Crash::is_abort() const {
+  return snapshot.signal ? died_of(SIGABRT) : faulted_while(Duty::raising) || faulted_while(Duty::throwing);
+}
+
+bool Crash::was_refused() const { return died_of(SIGSEGV) && snapshot.signal->code == SEGV_ACCERR; }
+
+bool Crash::is_wild_jump() const {
+  if (snapshot.instruction && snapshot.instruction->access) return snapshot.instruction->access == Access::execute;
+  return is_text() && is_bad_access() && frames().size() > 1 && frames()[0].role == Role::wild && frames()[1].library != nullptr &&
+         (!fault_address() || fault_address() == frames()[0].native->pc);
+}
+
+bool Crash::was_sent() const {
+  return snapshot.signal && snapshot.signal->sender && snapshot.pid && snapshot.signal->sender != snapshot.pid;
+}
+
+std::optional<Address> Crash::fault_address() const {
+  if (!is_bad_access()) return std::nullopt;
+  if (snapshot.signal && snapshot.signal->address) return snapshot.signal->address;
+  return snapshot.instruction ? snapshot.instruction->address : std::nullopt;
+}
+
+bool Crash::fault_in(RegionKind kind) const {
+  if (snapshot.fault_region) return snapshot.fault_region->kind == kind;
+  const auto address = fault_address();
+  return address && ((kind == RegionKind::null_page && *address < kNullPageEnd) || (kind == RegionKind::impossible && *address >> 56 != 0));
+}
+
+bool Crash::faulted_while(Duty duty) const {
+  for (const ViewFrame& frame : frames()) {
+    if (frame.duty == duty) return true;
+    if (&frame == site) break;
+  }
+  return false;
+}
+
+// The driver rounds some pointers down before it uses them.
+bool Crash::faulted_near(Address pointer) const {
+  const auto address = fault_address();
+  return (address && *address - (pointer & ~Address{15}) + 16 < kLargestObject) || (snapshot.instruction && snapshot.instruction->base_value == pointer);
+}
+
+const KnownError* Crash::error(std::initializer_list<ErrorKind> kinds) const {
+  return find_where(errors, [&](const KnownError& known) { return has(kinds, known.kind); });
+}
+
+const KnownError* Crash::cuda_error() const {
+  return find_where(errors, [](const KnownError& known) { return is_from_cuda(known.kind); });
+}
+
+const ViewFrame* Crash::frame_named(std::string_view pattern) const {
+  return find_where(frames(), [&](const ViewFrame& frame) { return !frame.name.empty() && matches(frame.name, pattern); });
+}
+
+const Library* Crash::library_of(std::string_view family) const {
+  return find_where(snapshot.libraries, [&](const Library& library) {
+    const Family* found = family_of_library(library.path);
+    return found != nullptr && found->id == family && (family != "driver" || library_stem(library.path) == "libcuda");
+  });
+}
+
+const StackView* Crash::exiting_thread() const {
+  return find_where(std::span(stacks).subspan(1), [](const StackView& stack) { return stack.phase == Phase::exit || stack.phase == Phase::python_exit; });
+}
+
+}  // namespace cuda_why

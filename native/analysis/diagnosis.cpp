@@ -1,0 +1,92 @@
+#include "analysis/diagnosis.hpp"
+
+#include <array>
+
+#include "analysis/blame.hpp"
+#include "analysis/causes/causes.hpp"
+#include "analysis/warnings.hpp"
+#include "support/text.hpp"
+
+namespace cuda_why {
+namespace {
+
+struct Rule {
+  std::string_view cause;
+  Lead (*apply)(const Crash&);
+};
+
+// At equal confidence the earlier one wins, so a cause stands before those that it brings about: a forked child's
+// handles are stale, and a stale handle damages the heap.
+constexpr auto kRules = std::to_array<Rule>({
+    {"stack-overflow", stack_overflow},
+    {"unsupported-instruction", unsupported_instruction},
+    {"shared-memory-exhausted", shared_memory_exhausted},
+    {"driver-mismatch", driver_mismatch},
+    {"fork-after-init", fork_after_init},
+    {"library-mismatch", library_mismatch},
+    {"out-of-memory", out_of_memory},
+    {"gpu-fault", gpu_fault},
+    {"device-pointer-on-host", device_pointer_on_host},
+    {"bad-host-buffer", bad_host_buffer},
+    {"teardown-order", teardown_order},
+    {"duplicate-library", duplicate_library},
+    {"toolchain-mismatch", toolchain_mismatch},
+    {"init-order", init_order},
+    {"async-lifetime", async_lifetime},
+    {"unloaded-library", unloaded_library},
+    {"stale-handle", stale_handle},
+    {"invalid-handle", invalid_handle},
+    {"heap-corruption", heap_corruption},
+    {"other", other},
+    {"not-cuda", not_cuda},
+});
+
+bool rests_on_guessed_frames(const Crash& crash) {
+  const ViewFrame* decisive = crash.caller != nullptr ? crash.caller : crash.site;
+  return decisive != nullptr && decisive->trust == Trust::scan;
+}
+
+void limit_confidence(const Crash& crash, Finding& finding, bool has_rivals) {
+  Confidence limit = crash.is_text() || rests_on_guessed_frames(crash) ? Confidence::likely : Confidence::certain;
+  // not-cuda argues from absence, so any sign of another cause counts against it.
+  if (!finding.against.empty() || (finding.cause == "not-cuda" && has_rivals)) limit = Confidence::possible;
+  finding.confidence = std::min(finding.confidence, limit);
+}
+
+std::string general_next_step(const Crash& crash) {
+  if (crash.is_text()) return "Text shows neither handles nor library order. Run it again with `ulimit -c unlimited`, then: cuda-why CORE";
+  const bool lacks_files = std::ranges::any_of(crash.frames(), [](const ViewFrame& frame) {
+    return frame.library != nullptr && (frame.library->file == FileState::missing || frame.library->file == FileState::differs);
+  });
+  if (lacks_files) return "Give the libraries that the process ran with: cuda-why CORE --sysroot DIR";
+  if (crash.in_cuda() || crash.cuda_error() != nullptr) return "Find the first CUDA call that fails: compute-sanitizer --report-api-errors all PROGRAM";
+  return "Find the first bad access: rebuild with -fsanitize=address, and run with ASAN_OPTIONS=protect_shadow_gap=0";
+}
+
+}  // namespace
+
+Diagnosis diagnose(const Crash& crash) {
+  std::vector<Finding> findings;
+  for (const Rule& rule : kRules) {
+    Lead finding = rule.apply(crash);
+    if (!finding) continue;
+    finding->cause = rule.cause;
+    limit_confidence(crash, *finding, !findings.empty());
+    findings.push_back(std::move(*finding));
+  }
+  std::ranges::stable_sort(findings, std::greater{}, &Finding::confidence);
+  if (findings.empty()) findings.push_back(unknown(crash));
+
+  Diagnosis diagnosis{.verdict = findings.front(), .alternatives = {findings.begin() + 1, findings.end()}};
+  std::erase_if(diagnosis.alternatives, [&](const Finding& rival) {
+    const bool is_weak = !rival.against.empty() || rival.cause == "not-cuda";
+    return rival.confidence == Confidence::possible && diagnosis.verdict.confidence >= (is_weak ? Confidence::likely : Confidence::certain);
+  });
+  Finding& verdict = diagnosis.verdict;
+  if (verdict.blame == nullptr && !crash.was_sent()) verdict.blame = default_blame(crash);
+  if (verdict.next_step.empty() && verdict.confidence == Confidence::possible) verdict.next_step = general_next_step(crash);
+  diagnosis.warnings = find_warnings(crash.snapshot, verdict.cause);
+  return diagnosis;
+}
+
+}  // namespace cuda_why

@@ -1,0 +1,150 @@
+#include "analysis/wording.hpp"
+
+#include <fmt/core.h>
+
+#include "analysis/blame.hpp"
+#include "knowledge/signals.hpp"
+#include "snapshot/enum_names.hpp"
+#include "support/names.hpp"
+#include "support/path.hpp"
+#include "support/text.hpp"
+
+namespace cuda_why {
+namespace {
+
+std::string access_phrase(const Crash& crash) {
+  const auto address = crash.fault_address();
+  if (!address) return "";
+  const auto access = crash.snapshot.instruction ? crash.snapshot.instruction->access : std::nullopt;
+  const std::string_view verb = crash.is_wild_jump() ? "jumping to" : !access ? "at" : access == Access::write ? "writing" : "reading";
+  return fmt::format("{} {:#x}", verb, *address);
+}
+
+std::string_view phase_phrase(const Crash& crash) {
+  switch (crash.phase) {
+    case Phase::exit: return ", during exit";
+    case Phase::static_init: return ", during static initialisation";
+    case Phase::thread_exit: return ", while a thread was ending";
+    case Phase::python_exit: return ", while Python was shutting down";
+    case Phase::unloading: return ", during dlclose";
+    case Phase::running: break;
+  }
+  return crash.in_callback() ? ", in a host callback" : crash.stacks.front().started_by != nullptr ? ", on one of CUDA's threads" : "";
+}
+
+}  // namespace
+
+std::string file_name(const Library* library) {
+  return library != nullptr && !library->path.empty() ? base_name(library->path) : "the program";
+}
+
+std::string release_name(const Library& library) {
+  if (family_of_library(library.path) == nullptr) return file_name(&library);
+  return library_stem(library.path) + (library.version.empty() ? "" : " " + library.version);
+}
+
+std::string provenance(const Library& library) {
+  const Installation installation = library.installation.value_or(installation_of(library.path));
+  const std::string folder = directory_of(normalise_path(library.path));
+  if (folder.empty()) return release_name(library);
+  if (installation.kind == InstallKind::other) return fmt::format("{} (in {})", release_name(library), folder);
+  return fmt::format("{} ({}, in {})", release_name(library), name_of(installation.kind), folder);
+}
+
+std::string load_phrase(const LoadReason& reason) {
+  switch (reason.rule) {
+    case LoadRule::unknown: return "by a rule that is not known";
+    case LoadRule::preload: return "as a preload";
+    case LoadRule::dlopen: return "by dlopen";
+    case LoadRule::cache: return "through the loader's cache (ld.so.cache)";
+    case LoadRule::default_path: return "in a default folder";
+    case LoadRule::path: return "by its path";
+    default: return fmt::format("through {} ({})", name_of(reason.rule), reason.entry.empty() ? "an empty entry: the current folder" : reason.entry);
+  }
+}
+
+std::string frame_title(const ViewFrame& frame) {
+  const bool is_opaque = frame.function.empty() || frame.name.starts_with("libcudart_static_");
+  if (!is_opaque) return short_name(frame.function);
+  const auto pc = frame.native != nullptr ? frame.native->pc : std::nullopt;
+  const auto offset = frame.native != nullptr ? frame.native->offset : std::nullopt;
+  if (frame.library == nullptr) return pc ? hex(*pc) : "(unnamed)";
+  const std::string stem = library_stem(frame.library->path);
+  return offset ? fmt::format("{}+{:#x}", stem, *offset) : pc ? fmt::format("{} at {:#x}", stem, *pc) : stem;
+}
+
+std::string frame_place(const ViewFrame& frame) {
+  if (frame.file.empty()) return frame.library != nullptr ? release_name(*frame.library) : "";
+  return frame.line > 0 ? fmt::format("{}:{}", base_name(frame.file), frame.line) : base_name(frame.file);
+}
+
+std::string who(const ViewFrame* frame) {
+  if (frame == nullptr) return "the program";
+  if (frame->role == Role::python) return fmt::format("{} ({})", frame_place(*frame), frame->function);
+  const bool is_unnamed = frame->function.empty() || frame->duty == Duty::destructing;
+  if (is_unnamed && frame->library != nullptr) return "code in " + file_name(frame->library);
+  std::string text = frame_title(*frame);
+  if (frame->library != nullptr) text += " in " + file_name(frame->library);
+  return frame->file.empty() ? text : fmt::format("{} ({})", text, frame_place(*frame));
+}
+
+// A name keeps its case; only the stand-ins for one begin a sentence with a capital.
+std::string capitalised(std::string sentence) {
+  if (starts_with_any(sentence, {"the ", "code in ", "a "})) sentence[0] = static_cast<char>(sentence[0] - 'a' + 'A');
+  return sentence;
+}
+
+std::string region_phrase(const Region& region) {
+  const std::string size = region.start && region.end ? fmt::format(" ({})", byte_size(*region.end - *region.start)) : "";
+  switch (region.kind) {
+    case RegionKind::null_page: return "is a null pointer, or a small offset from one";
+    case RegionKind::impossible: return "is one that no process can have";
+    case RegionKind::unmapped: return "is not mapped";
+    case RegionKind::released_block: return "is not mapped, and is shaped like a large block that malloc has given back";
+    case RegionKind::unloaded_library: return fmt::format("lay in {}, which has been unloaded", region.path.empty() ? "a library" : region.path);
+    case RegionKind::past_buffer: return region.end ? fmt::format("is just past host memory that ends at {:#x}", *region.end) : "is just past a buffer";
+    case RegionKind::stack_guard: return "is just beyond the end of the thread's stack";
+    case RegionKind::stack: return "is in a thread's stack";
+    case RegionKind::device_reservation: return fmt::format("is in an inaccessible reservation{} of the kind that the driver makes for device memory", size);
+    case RegionKind::inaccessible: return fmt::format("is in a mapping{} that forbids this access", size);
+    case RegionKind::freed_chunk: return "is in a freed heap block";
+    case RegionKind::heap: return "is in the heap";
+    case RegionKind::shared_memory: return fmt::format("is in the shared memory {}{}", region.path, size);
+    case RegionKind::library: return fmt::format("is in {}", region.path);
+    case RegionKind::mapped_file: return fmt::format("is in a mapping of {}", region.path);
+    case RegionKind::anonymous: break;
+  }
+  return "is in anonymous memory";
+}
+
+std::string culprit(const Crash& crash) { return who(default_blame(crash)); }
+
+std::string call_phrase(const Crash& crash) {
+  if (crash.api != nullptr) return crash.api_name();
+  return crash.in_cuda() ? "the " + std::string(crash.site->family->title) : "CUDA";
+}
+
+std::string fault_sentence(const Crash& crash) {
+  const auto address = crash.fault_address();
+  if (!address) return "";
+  if (crash.snapshot.fault_region) return fmt::format("The address {:#x} {}.", *address, region_phrase(*crash.snapshot.fault_region));
+  if (crash.fault_in(RegionKind::null_page)) return fmt::format("The address {:#x} {}.", *address, region_phrase({RegionKind::null_page}));
+  return crash.was_refused() ? fmt::format("The address {:#x} is mapped, but not for this access.", *address) : "";
+}
+
+std::string said(const KnownError& error) { return fmt::format("The process said: \"{}\"", error.quote); }
+
+std::string headline(const Crash& crash) {
+  const auto& signal = crash.snapshot.signal;
+  std::string text = signal ? signal_name(signal->number) : crash.frames().empty() ? "An error with no stack" : "A stack with no signal";
+  if (!crash.snapshot.has_crash()) text = "No crash: stopped";
+  if (const std::string access = access_phrase(crash); !access.empty()) text += " " + access;
+  if (crash.site != nullptr) {
+    const bool by_library = crash.site->is_cuda() && crash.site->library != nullptr && family_of_library(crash.site->library->path) != nullptr;
+    const std::string place = by_library ? release_name(*crash.site->library) : crash.in_cuda() ? "a statically linked " + std::string(crash.site->family->title) : who(crash.site);
+    text += fmt::format(" {} {}", crash.site == crash.frames().data() ? "in" : crash.is_wild_jump() ? "from" : "under", replace_all(place, "code in ", ""));
+  }
+  return text + std::string(phase_phrase(crash));
+}
+
+}  // namespace cuda_why

@@ -1,0 +1,72 @@
+#include "api/described_target.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "capture/targets/proc_files.hpp"
+#include "support/error.hpp"
+#include "support/text.hpp"
+
+namespace cuda_why {
+namespace {
+
+using nlohmann::json;
+
+json list_at(const json& object, const char* key) { return object.value(key, json::array()); }
+
+ThreadState read_thread(const json& described) {
+  const json& registers = described.at("registers");
+  ThreadState thread{.id = described.at("id"), .name = described.value("name", ""),
+                     .thread_pointer = registers.value(std::string(arch::kThreadPointerName), Address{0})};
+  for (unsigned number = 0; number < arch::kRegisterCount; ++number) {
+    thread.registers.set(number, registers.at(std::string(arch::kRegisterNames.at(number))));
+  }
+  if (described.contains("signal")) {
+    const json& signal = described["signal"];
+    thread.signal = signal.contains("code") ? signal_from_info(signal.at("number"), signal["code"], signal.at("field")) : Signal{.number = signal.at("number")};
+  }
+  return thread;
+}
+
+}  // namespace
+
+DescribedTarget::DescribedTarget(std::string_view description, cuda_why_read_memory read_memory, void* context)
+    : read_memory_(read_memory), context_(context) {
+  try {
+    const json root = json::parse(description);
+    const std::string architecture = root.at("architecture");
+    if (!contains(architecture, arch::kName)) {
+      throw Error("this is a process of another architecture ({}); cuda-why reads {} only", architecture, arch::kName);
+    }
+    facts.origin = Origin::debugger;
+    if (root.contains("pid")) facts.pid = root["pid"];
+    for (const json& thread : root.at("threads")) facts.threads.push_back(read_thread(thread));
+    for (const json& pair : list_at(root, "auxv")) facts.auxv[pair.at(0)] = pair.at(1);
+    if (root.value("is_local", false) && facts.pid) read_proc_files(*facts.pid, facts);
+
+    if (root.value("is_core", false)) held_.emplace();
+    for (const json& segment : list_at(root, "segments")) {
+      const std::string access = segment.at("access");
+      facts.segments.push_back({segment.at("start"), segment.at("end"), contains(access, "r"), contains(access, "w"), contains(access, "x")});
+      if (held_ && segment.value("is_held", true)) held_->emplace(segment["start"], segment["end"]);
+    }
+    for (const json& file : list_at(root, "files")) facts.files.push_back({file.at("start"), file.at("end"), file.at("offset"), file.at("path")});
+
+    options.executable = root.value("executable", "");
+    options.sysroot = root.value("sysroot", "");
+    options.known_files = list_at(root, "known_files");
+    options.debug_folders = root.value("debug_folders", options.debug_folders);
+  } catch (const json::exception& error) {
+    throw Error("the description of the process is invalid: {}", error.what());
+  }
+}
+
+// gdb fills what a core left out with zeros, or from a file of the same name that may be another build.
+size_t DescribedTarget::read(Address address, std::span<std::byte> out) const {
+  if (held_) {
+    const auto next = held_->upper_bound(address);
+    if (next == held_->begin() || address >= std::prev(next)->second) return 0;
+  }
+  return std::min(read_memory_(context_, address, out.data(), out.size()), out.size());
+}
+
+}  // namespace cuda_why

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "capture/options.hpp"
+#include "capture/target.hpp"
+#include "cuda_why.h"
+
+namespace cuda_why {
+
+// A process that a debugger describes in JSON and reads on request.
+class DescribedTarget final : public Target {
+ public:
+  DescribedTarget(std::string_view description, cuda_why_read_memory read_memory, void* context);
+  size_t read(Address address, std::span<std::byte> out) const override;
+
+  CaptureOptions options;
+
+ private:
+  cuda_why_read_memory read_memory_;
+  void* context_;
+  std::optional<std::map<Address, Address>> held_;  // For a core: the end of each range that it holds, by start.
+};
+
+}  // namespace cuda_why

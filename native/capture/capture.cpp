@@ -1,0 +1,103 @@
+#include "capture/capture.hpp"
+
+#include <fmt/core.h>
+
+#include <csignal>
+#include <set>
+
+#include "capture/handles.hpp"
+#include "capture/last_words.hpp"
+#include "capture/loader/finalisation.hpp"
+#include "capture/loader/libraries.hpp"
+#include "capture/python/frames.hpp"
+#include "capture/regions.hpp"
+#include "capture/stack/first_fault.hpp"
+#include "capture/stack/name_frames.hpp"
+#include "capture/x86_64/cpu.hpp"
+#include "capture/x86_64/faults.hpp"
+#include "knowledge/signals.hpp"
+#include "support/error.hpp"
+#include "support/text.hpp"
+
+namespace cuda_why {
+namespace {
+
+constexpr size_t kFilesNamed = 8;
+
+void read_fault(const Process& process, const Heap& heap, const Stack& stack, Snapshot& snapshot) {
+  const Signal& signal = *snapshot.signal;
+  snapshot.instruction = arch::describe_fault(process, stack.frames.front().registers, stack.thread->thread_pointer, signal);
+  const auto address = signal.address || !snapshot.instruction ? signal.address : snapshot.instruction->address;
+  if (is_memory_fault(signal) && address) snapshot.fault_region = fault_region(process, heap, stack, signal, snapshot.instruction, *address);
+  if (signal.number == SIGILL) snapshot.cpu = arch::read_cpu(process);
+  if (signal.number == SIGABRT) snapshot.messages = read_last_words(process, stack);
+}
+
+void read_toolchains(const Process& process, Snapshot& snapshot) {
+  std::set<LibraryIndex> relevant;
+  for (const Frame& frame : snapshot.threads.front().frames) {
+    if (frame.library) relevant.insert(*frame.library);
+  }
+  for (const LibraryIndex index : relevant) describe_toolchain(snapshot.libraries[index], process.modules()[index]);
+  if (process.libc() != nullptr) snapshot.libraries[process.libc()->index].version = process.glibc_version();
+}
+
+std::string first_names(std::vector<std::string> names) {
+  const size_t rest = names.size() - std::min(names.size(), kFilesNamed);
+  names.resize(names.size() - rest);
+  return join(names, ", ") + (rest > 0 ? fmt::format(" and {} more", rest) : "");
+}
+
+void note_gaps(const Process& process, Snapshot& snapshot) {
+  std::vector<std::string> missing;
+  std::vector<std::string> different;
+  for (const Module& module : process.modules()) {
+    if (module.linkage) continue;
+    if (module.rejected_path.empty()) missing.push_back(module.path);
+    if (!module.rejected_path.empty()) different.push_back(module.rejected_path);
+  }
+  if (!different.empty()) {
+    snapshot.gaps.push_back(fmt::format("Not used, because the process ran another build: {}.", first_names(different)));
+  }
+  if (!missing.empty()) {
+    snapshot.gaps.push_back(fmt::format("Not found: {}. Frames in them have no names; give --sysroot or --exe, or run cuda-why where the crash happened.", first_names(missing)));
+  }
+  if (!process.knows_load_order()) snapshot.gaps.emplace_back("The loader's list of libraries is damaged or absent, so their order is unknown.");
+}
+
+}  // namespace
+
+Snapshot capture(const Target& target, const CaptureOptions& options) {
+  const TargetFacts& facts = target.facts;
+  if (facts.threads.empty()) throw Error("it has no threads, so there is nothing to explain");
+  const Process process(target, options);
+  Snapshot snapshot{.origin = facts.origin, .pid = facts.pid, .host = facts.host, .time = facts.time,
+                    .environment = read_environment(process), .forked = facts.forked, .kernel_driver = facts.kernel_driver,
+                    .load_order_known = process.knows_load_order(), .gaps = facts.gaps};
+  for (const char* name : {"SLURMD_NODENAME", "HOSTNAME"}) {
+    if (snapshot.host.empty()) snapshot.host = variable(snapshot.environment, name);
+  }
+  if (!facts.files.empty()) snapshot.driver_started = has_gpu_mappings(process);
+  snapshot.libraries = describe_libraries(process.modules(), process.knows_load_order(), process.file_system(), snapshot.environment);
+
+  std::vector<Stack> stacks = unwind_threads(process);
+  snapshot.signal = isolate_first_fault(process, stacks);
+  FrameNamer namer(process);
+  for (const Stack& stack : stacks) {
+    snapshot.threads.push_back(namer.name(stack));
+    if (!snapshot.finalisation) snapshot.finalisation = read_finalisation(process, stack);
+  }
+  snapshot.python = add_python_frames(process, stacks, snapshot.threads);
+  read_toolchains(process, snapshot);
+
+  const Heap heap(process);
+  snapshot.allocator = heap.replaced_by();
+  const std::vector<ApiCall> calls = find_api_calls(process, stacks.front());
+  snapshot.handles = read_handles(process, heap, stacks.front(), calls);
+  snapshot.buffers = read_buffers(process, heap, stacks.front(), calls);
+  if (snapshot.signal) read_fault(process, heap, stacks.front(), snapshot);
+  note_gaps(process, snapshot);
+  return snapshot;
+}
+
+}  // namespace cuda_why

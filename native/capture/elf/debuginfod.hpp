@@ -1,0 +1,11 @@
+#pragma once
+
+#include <string>
+
+namespace cuda_why {
+
+// Asks the servers in DEBUGINFOD_URLS, and returns the path of the cached copy; empty if they have none.
+// Throws an Error if elfutils' client library is not installed.
+std::string fetch_debug_file(const std::string& build_id);
+
+}  // namespace cuda_why

@@ -1,0 +1,49 @@
+// glibc's malloc, from release 2.27, read without debug information.
+#pragma once
+
+#include "capture/process.hpp"
+
+namespace cuda_why {
+
+struct FreeChunk {
+  Address start;  // Of its header.
+  uint64_t size;
+  std::string_view list;  // Where malloc keeps it, as a phrase.
+};
+
+struct BlockState {
+  enum Kind { outside, undecided, allocated, freed } kind;
+  std::string basis;
+};
+
+class Heap {
+ public:
+  explicit Heap(const Process& process);
+
+  const std::string& replaced_by() const { return replaced_by_; }  // Another allocator's library, if there is one.
+  bool contains(Address address) const;
+  bool is_arena_reserve(Address address) const;  // The unused, inaccessible tail of a thread's arena.
+  bool was_given_back(Address address) const;    // Beyond the heap's end, where it once may have reached.
+  BlockState state_of(Address pointer) const;
+  const std::vector<FreeChunk>& free_chunks() const;
+
+ private:
+  struct FreeLists {
+    std::vector<FreeChunk> chunks;
+    bool bins_whole = true;
+    bool caches_found = false;
+  };
+
+  const FreeLists& free_lists() const;
+  void read_thread_caches(FreeLists& lists) const;
+  void read_arena(Address arena, FreeLists& lists) const;
+  void walk_single_list(Address first, uint64_t link_offset, std::string_view name, FreeLists& lists) const;
+  uint64_t chunk_size(Address chunk) const;
+
+  const Process& process_;
+  std::string replaced_by_;
+  std::vector<Address> arenas_;  // The main arena first.
+  mutable std::optional<FreeLists> free_lists_;
+};
+
+}  // namespace cuda_why

@@ -1,0 +1,36 @@
+#include "capture/loader/environment.hpp"
+
+#include "support/text.hpp"
+
+namespace cuda_why {
+
+bool is_recorded_variable(std::string_view name) {
+  return is_one_of(name, {"LD_LIBRARY_PATH", "LD_PRELOAD", "CUDA_HOME", "CUDA_VISIBLE_DEVICES", "CUDA_LAUNCH_BLOCKING",
+                          "CUDA_MODULE_LOADING", "CONDA_PREFIX", "VIRTUAL_ENV", "TORCH_EXTENSIONS_DIR", "HOSTNAME",
+                          "RANK", "LOCAL_RANK", "WORLD_SIZE", "TORCHELASTIC_RUN_ID", "SLURM_PROCID", "SLURM_JOB_ID",
+                          "SLURM_STEP_ID", "SLURMD_NODENAME", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_NAMESPACE"});
+}
+
+// The kernel puts the arguments and the environment between AT_RANDOM's bytes and AT_EXECFN's text. setenv changes
+// the pointers to these strings, but not the strings.
+Environment read_environment(const Memory& memory) {
+  constexpr uint64_t kMostBytes = 4 << 20;
+  const Address low = memory.auxv(AT_RANDOM).value_or(0);
+  const Address high = memory.auxv(AT_EXECFN).value_or(0);
+  Environment environment;
+  if (low == 0 || low >= high) return environment;
+  const uint64_t size = std::min(high - low, kMostBytes);
+  const std::string strings = memory.bytes(high - size, size);
+  for (const std::string_view entry : split(strings, {"\0", 1})) {
+    const std::string_view name = before(entry, "=");
+    if (name != entry && is_recorded_variable(name)) environment[std::string(name)] = after(entry, "=");
+  }
+  return environment;
+}
+
+std::string variable(const Environment& environment, const std::string& name) {
+  const auto found = environment.find(name);
+  return found != environment.end() ? found->second : "";
+}
+
+}  // namespace cuda_why

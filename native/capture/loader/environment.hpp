@@ -1,0 +1,14 @@
+#pragma once
+
+#include "capture/memory.hpp"
+
+namespace cuda_why {
+
+using Environment = std::map<std::string, std::string>;
+
+// The allow-listed variables as they were at start-up, which is when the loader read them.
+Environment read_environment(const Memory& memory);
+bool is_recorded_variable(std::string_view name);
+std::string variable(const Environment& environment, const std::string& name);
+
+}  // namespace cuda_why

@@ -1,0 +1,85 @@
+#include "capture/loader/release.hpp"
+
+#include <fmt/core.h>
+
+#include "knowledge/libraries.hpp"
+#include "support/file.hpp"
+#include "support/path.hpp"
+#include "support/text.hpp"
+#include "support/version.hpp"
+
+namespace cuda_why {
+namespace {
+
+constexpr size_t kLargestRecord = 4 << 20;
+
+Installation find_installation(const std::string& path, const FileSystem& files) {
+  Installation guess = installation_of(path);
+  if (guess.kind == InstallKind::pip) return guess;
+  for (std::string folder = directory_of(path); folder.size() > 1; folder = directory_of(folder)) {
+    if (exists(files.local(folder + "/conda-meta"))) return {InstallKind::conda, folder};
+    if (guess.kind == InstallKind::other && exists(files.local(folder + "/bin/nvcc"))) return {InstallKind::toolkit, folder};
+  }
+  return guess;
+}
+
+// Wheels name their libraries by major version alone. Two wheels may own one path, so the size must agree too.
+std::string wheel_version(const std::string& path, const std::string& root, const FileSystem& files) {
+  const auto file = File::try_open(files.local(path));
+  if (!file || path.size() <= root.size()) return "";
+  const std::string line_start = fmt::format("\n{},", path.substr(root.size() + 1));
+  for (const std::string& name : list_directory(files.local(root))) {
+    if (!matches(name, "nvidia*.dist-info|tensorrt*.dist-info")) continue;
+    const std::string record = "\n" + read_file(files.local(fmt::format("{}/{}/RECORD", root, name)), kLargestRecord).value_or("");
+    if (trim(before(after(record, line_start), "\n")).ends_with(fmt::format(",{}", file->size()))) {
+      return std::string(before(after(name, "-"), ".dist-info"));
+    }
+  }
+  return "";
+}
+
+std::optional<int> macro_value(std::string_view header, std::string_view macro) {
+  for (const std::string_view line : split(header, "\n")) {
+    const auto words = line.starts_with("#define") ? split(line, " \t\r") : std::vector<std::string_view>{};
+    if (words.size() >= 3 && words[1] == macro) return parse_int(words[2]);
+  }
+  return std::nullopt;
+}
+
+std::string header_version(const std::string& path, const Family& family, const FileSystem& files) {
+  if (family.version_header.empty()) return "";
+  const std::string header_path = fmt::format("{}/include/{}", directory_of(directory_of(path)), family.version_header);
+  const std::string header = read_file(files.local(header_path), kLargestRecord).value_or("");
+  std::vector<std::string> parts;
+  for (const std::string_view macro : split(family.version_macros, " ")) {
+    const auto value = macro_value(header, macro);
+    if (!value) return "";
+    parts.push_back(std::to_string(*value));
+  }
+  return join(parts, ".");
+}
+
+}  // namespace
+
+void identify_release(Library& library, const FileSystem& files, bool is_here) {
+  const std::string path = normalise_path(library.real_path.empty() ? library.path : library.real_path);
+  const Family* family = family_of_library(library.path);
+  library.installation = is_here ? find_installation(path, files) : installation_of(path);
+  const auto consider = [&](const std::string& version, std::string_view source) {
+    const Version known(library.version);
+    const Version offered(version);
+    const bool agrees = library.version.empty() || offered.major_part() == known.major_part();
+    if (!agrees || offered.known_parts() <= known.known_parts()) return;
+    library.version = version;
+    library.version_source = source;
+  };
+  consider(version_in_name(path), "file name");
+  consider(version_in_name(library.soname), "soname");
+  if (family == nullptr) return;
+  if (family->id == "driver" && library.version == "1") library.version = library.version_source = "";  // Every driver's soname.
+  if (!is_here || Version(library.version).known_parts() >= 3) return;
+  if (library.installation->kind == InstallKind::pip) consider(wheel_version(path, library.installation->root, files), "wheel");
+  consider(header_version(path, *family, files), "header");
+}
+
+}  // namespace cuda_why

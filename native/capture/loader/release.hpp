@@ -1,0 +1,11 @@
+// Which release a CUDA library is, and what installed it.
+#pragma once
+
+#include "capture/elf/file_system.hpp"
+
+namespace cuda_why {
+
+// Fills in the version and the installation. The folders around the file are consulted only if `is_here`.
+void identify_release(Library& library, const FileSystem& files, bool is_here);
+
+}  // namespace cuda_why

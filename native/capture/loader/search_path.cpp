@@ -1,0 +1,101 @@
+#include "capture/loader/search_path.hpp"
+
+#include "support/file.hpp"
+#include "support/path.hpp"
+#include "support/text.hpp"
+
+namespace cuda_why {
+namespace {
+
+constexpr size_t kLargestCache = 16 << 20;
+constexpr size_t kMostEntries = 512;
+
+std::string origin_of(const Module& module) {
+  return directory_of(module.path.starts_with('/') || module.real_path.empty() ? module.path : module.real_path);
+}
+
+void add_steps(std::vector<SearchStep>& steps, LoadRule rule, std::string_view list, const Module& owner, const std::string& name) {
+  // An empty entry, as in "a::b" or "a:", means the current directory.
+  for (bool more = !list.empty(); more && steps.size() < kMostEntries;) {
+    const std::string_view entry = before(list, ":");
+    more = entry.size() < list.size();
+    list = after(list, ":");
+    const std::string folder = replace_all(replace_all(entry, "${ORIGIN}", "$ORIGIN"), "$ORIGIN", origin_of(owner));
+    steps.push_back({rule, std::string(entry), folder.empty() ? name : folder + "/" + name});
+  }
+}
+
+}  // namespace
+
+SearchPath::SearchPath(const FileSystem& files, const Environment& environment)
+    : library_path_(replace_all(variable(environment, "LD_LIBRARY_PATH"), ";", ":")),
+      cache_(read_file(files.local("/etc/ld.so.cache"), kLargestCache).value_or("")) {
+  const std::string preloads =
+      variable(environment, "LD_PRELOAD") + " " + read_file(files.local("/etc/ld.so.preload"), 1 << 16).value_or("");
+  for (const std::string_view preload : split(preloads, " :\n\t")) preloads_.emplace_back(preload);
+}
+
+std::vector<SearchStep> SearchPath::steps(const std::string& name, const std::vector<const Module*>& chain) const {
+  if (contains(name, "/")) return {{LoadRule::path, name, name}};
+  std::vector<SearchStep> steps;
+  const Module& needer = *chain.front();
+  const auto runpath = needer.linkage ? needer.linkage->runpath : std::nullopt;
+  for (const Module* owner : chain) {
+    if (!runpath && owner->linkage) add_steps(steps, LoadRule::rpath, owner->linkage->rpath.value_or(""), *owner, name);
+  }
+  add_steps(steps, LoadRule::ld_library_path, library_path_, *chain.back(), name);
+  add_steps(steps, LoadRule::runpath, runpath.value_or(""), needer, name);
+  if (std::string cached = cached_path(name); !cached.empty()) steps.push_back({LoadRule::cache, "", std::move(cached)});
+  for (const std::string_view folder : arch::kSystemLibraryFolders) add_steps(steps, LoadRule::default_path, folder, needer, name);
+  return steps;
+}
+
+// glibc's struct cache_file_new. Older caches put it after a table in the old format.
+std::string SearchPath::cached_path(std::string_view name) const {
+  struct Entry {
+    int32_t flags;
+    uint32_t name, path, unused;
+    uint64_t hardware;
+  };
+  constexpr std::string_view kMagic = "glibc-ld.so.cache1.1";
+  constexpr size_t kHeaderSize = 48;
+  const std::string_view cache = slice(cache_, cache_.find(kMagic));
+  const uint64_t count = load<uint32_t>(cache, kMagic.size()).value_or(0);
+  std::string path;
+  for_each_entry<Entry>(slice(cache, kHeaderSize, count * sizeof(Entry)), [&](const Entry& entry) {
+    if (path.empty() && entry.flags == arch::kLoaderCacheFlags && entry.hardware == 0 && c_string(cache, entry.name) == name) {
+      path = c_string(cache, entry.path);
+    }
+  });
+  return path;
+}
+
+bool provides(const Module& module, const std::string& needed_name) {
+  return (module.linkage && module.linkage->soname == needed_name) || module.path == needed_name ||
+         (module.path.ends_with(needed_name) && base_name(module.path) == needed_name);
+}
+
+const Module* first_needer(const std::vector<Module>& modules, const Module& module) {
+  for (const Module& earlier : std::span(modules).first(module.index)) {
+    if (!earlier.linkage) continue;
+    for (const std::string& name : earlier.linkage->needed) {
+      // The first module that answers to a name serves all who need it.
+      if (provides(module, name) && find_where(modules, [&](const Module& m) { return provides(m, name); }) == &module) {
+        return &earlier;
+      }
+    }
+  }
+  return nullptr;
+}
+
+std::vector<const Module*> needer_chain(const std::vector<Module>& modules, const Module& needer) {
+  constexpr size_t kLongestChain = 32;
+  std::vector<const Module*> chain;
+  for (const Module* link = &needer; link != nullptr && chain.size() < kLongestChain; link = first_needer(modules, *link)) {
+    chain.push_back(link);
+  }
+  add_once(chain, &modules.front());
+  return chain;
+}
+
+}  // namespace cuda_why

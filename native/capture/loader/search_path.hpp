@@ -1,0 +1,36 @@
+// The loader's search for a library, as ld.so(8) describes it.
+#pragma once
+
+#include "capture/loader/environment.hpp"
+#include "capture/module.hpp"
+
+namespace cuda_why {
+
+struct SearchStep {
+  LoadRule rule;
+  std::string entry;  // As written, with any $ORIGIN.
+  std::string path;   // The file that the loader would try.
+};
+
+class SearchPath {
+ public:
+  SearchPath(const FileSystem& files, const Environment& environment);
+
+  // `chain` is the module that needs the name, the one that needed that, and so on; last comes the program.
+  std::vector<SearchStep> steps(const std::string& name, const std::vector<const Module*>& chain) const;
+  const std::vector<std::string>& preloads() const { return preloads_; }
+
+ private:
+  std::string cached_path(std::string_view name) const;
+
+  std::string library_path_;
+  std::vector<std::string> preloads_;
+  std::string cache_;
+};
+
+bool provides(const Module& module, const std::string& needed_name);
+// The first module before this one that names it as a dependency.
+const Module* first_needer(const std::vector<Module>& modules, const Module& module);
+std::vector<const Module*> needer_chain(const std::vector<Module>& modules, const Module& needer);
+
+}  // namespace cuda_why

@@ -1,0 +1,47 @@
+#include "capture/process.hpp"
+
+#include "capture/elf/build_facts.hpp"
+#include "capture/loader/find_modules.hpp"
+#include "knowledge/libraries.hpp"
+#include "support/text.hpp"
+
+namespace cuda_why {
+
+Process::Process(const Target& target, const CaptureOptions& options)
+    : Memory(target), file_system_(options), list_(find_modules(Memory(target), file_system_)) {
+  for (const Module& module : modules()) by_address_.push_back(&module);
+  std::ranges::sort(by_address_, {}, &Module::start);
+  if (libc() != nullptr && libc()->file() != nullptr) glibc_version_ = read_glibc_version(*libc()->file());
+}
+
+size_t Process::read(Address address, std::span<std::byte> out) const {
+  const size_t done = Memory::read(address, out);
+  const Module* module = done < out.size() ? module_at(address + done) : nullptr;
+  if (module == nullptr || module->file() == nullptr) return done;
+  const std::string_view rest = module->file()->constant_at(address + done - module->bias).substr(0, out.size() - done);
+  if (!rest.empty()) std::memcpy(&out[done], rest.data(), rest.size());
+  return done + rest.size();
+}
+
+const Module* Process::module_at(Address address) const {
+  const auto next = std::ranges::upper_bound(by_address_, address, {}, &Module::start);
+  return next != by_address_.begin() && (*std::prev(next))->contains(address) ? *std::prev(next) : nullptr;
+}
+
+const Module* Process::libc() const {
+  return find_where(modules(), [](const Module& module) { return is_libc(module.path); });
+}
+
+bool Process::is_code(Address address) const {
+  const Module* module = module_at(address);
+  const Segment* segment = segment_at(address);
+  return (module != nullptr && module->is_code(address)) || (segment != nullptr && segment->executable);
+}
+
+// gcore writes no segment for a file's unchanged pages.
+bool Process::is_mapped(Address address) const {
+  return segment_at(address) != nullptr || file_at(address) != nullptr || module_at(address) != nullptr ||
+         (segments().empty() && get<char>(address));
+}
+
+}  // namespace cuda_why

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "capture/memory.hpp"
+#include "capture/module.hpp"
+
+namespace cuda_why {
+
+struct ModuleList {
+  std::vector<Module> modules;
+  bool in_load_order = false;
+};
+
+// A target's memory together with its modules. Code and constants that a core left out come from the modules' files.
+class Process final : public Memory {
+ public:
+  Process(const Target& target, const CaptureOptions& options);
+
+  size_t read(Address address, std::span<std::byte> out) const override;
+
+  const FileSystem& file_system() const { return file_system_; }
+  const std::vector<Module>& modules() const { return list_.modules; }
+  bool knows_load_order() const { return list_.in_load_order; }
+  const Module* module_at(Address address) const;
+  const Module* libc() const;
+  const std::string& glibc_version() const { return glibc_version_; }
+  bool is_code(Address address) const;
+  bool is_mapped(Address address) const;
+
+ private:
+  FileSystem file_system_;
+  ModuleList list_;
+  std::vector<const Module*> by_address_;
+  std::string glibc_version_;
+};
+
+}  // namespace cuda_why

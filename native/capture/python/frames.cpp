@@ -1,0 +1,138 @@
+#include "capture/python/frames.hpp"
+
+#include <fmt/core.h>
+
+#include "capture/python/layout.hpp"
+#include "capture/python/line_table.hpp"
+#include "support/text.hpp"
+
+namespace cuda_why {
+namespace {
+
+constexpr size_t kMostInterpreters = 64;
+constexpr size_t kMostThreads = 8192;
+constexpr size_t kMostFrames = 500;
+constexpr size_t kLongestText = 1024;
+constexpr size_t kLargestLineTable = 1 << 20;
+constexpr uint8_t kOwnedByInterpreter = 3;  // From 3.12: a marker frame on the C stack.
+
+// The Python calls that one C call of the interpreter runs.
+struct Activation {
+  std::vector<SourceLine> calls;
+  Address on_stack = 0;  // An address in that C frame, where the release keeps one.
+};
+
+void append_utf8(std::string& text, uint32_t code) {
+  const int extra = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+  text += static_cast<char>(extra == 0 ? code : (0xff80 >> extra & 0xff) | code >> (6 * extra));
+  for (int shift = 6 * (extra - 1); shift >= 0; shift -= 6) text += static_cast<char>(0x80 | (code >> shift & 63));
+}
+
+struct Reader {
+  const Process& process;
+  const PythonLayout& layout;
+
+  Address pointer(Address address) const { return process.word(address).value_or(0); }
+
+  std::string text(Address object) const {
+    const uint32_t state = process.get<uint32_t>(object + layout.text_state).value_or(0) >> layout.text_kind_shift;
+    const uint32_t width = state & 7;
+    const bool is_compact = (state & 8) != 0;
+    const bool is_ascii = (state & 16) != 0;
+    if (!is_compact || (width != 1 && width != 2 && width != 4)) return "";
+    const std::string units = process.bytes(object + (is_ascii ? layout.ascii_data : layout.wide_data),
+                                            std::min(pointer(object + layout.text_length), kLongestText) * width);
+    std::string result;
+    for (size_t at = 0; at + width <= units.size(); at += width) {
+      uint32_t code = 0;
+      std::memcpy(&code, &units[at], width);
+      append_utf8(result, code & 0x1fffff);
+    }
+    return result;
+  }
+
+  std::optional<SourceLine> call(Address frame) const {
+    const Address code = pointer(frame + layout.code) & ~Address{3};  // From 3.14 the low bits are tags.
+    SourceLine line{.function = text(pointer(code + layout.name)), .file = text(pointer(code + layout.file_name))};
+    if (line.function.empty() || line.file.empty()) return std::nullopt;
+    const int64_t index = process.get<int32_t>(frame + layout.position).value_or(0);
+    const int64_t offset = layout.minor == 9 ? index : layout.minor == 10 ? index * 2
+                           : static_cast<int64_t>(pointer(frame + layout.position) - code - layout.bytecode);
+    const Address table = pointer(code + layout.line_table);
+    line.line = python_line(layout.minor, process.bytes(table + layout.bytes_data, std::min(pointer(table + layout.bytes_size), kLargestLineTable)),
+                            process.get<int32_t>(code + layout.first_line).value_or(0), offset);
+    return line;
+  }
+
+  std::vector<Activation> activations(Address thread) const {
+    Address frame = pointer(thread + layout.current_frame);
+    Address c_frame = layout.minor == 11 ? frame : 0;  // 3.11's _PyCFrame: tracing flag, current frame, previous.
+    if (layout.minor == 11 || layout.minor == 12) frame = pointer(layout.minor == 11 ? frame + 8 : frame);
+    std::vector<Activation> result(1);
+    for (size_t seen = 0; frame != 0 && seen < kMostFrames; ++seen, frame = pointer(frame + layout.previous_frame)) {
+      const uint8_t mark = process.get<uint8_t>(frame + layout.entry_mark).value_or(0);
+      const bool is_marker = layout.minor >= 12 && mark >= kOwnedByInterpreter;
+      if (const auto line = is_marker ? std::nullopt : call(frame)) result.back().calls.push_back(*line);
+      if (!is_marker && layout.minor > 10 && !(layout.minor == 11 && mark != 0)) continue;
+      result.back().on_stack = is_marker ? frame : c_frame;
+      if (c_frame != 0) c_frame = pointer(c_frame + 16);
+      result.emplace_back();
+    }
+    std::erase_if(result, [](const Activation& activation) { return activation.calls.empty(); });
+    return result;
+  }
+
+  std::vector<Address> thread_states() const {
+    std::vector<Address> states;
+    Address interpreter = pointer(layout.runtime + layout.first_interpreter);
+    for (size_t seen = 0; interpreter != 0 && seen < kMostInterpreters; ++seen) {
+      for (Address state = pointer(interpreter + layout.first_thread); state != 0 && states.size() < kMostThreads && !has(states, state);
+           state = pointer(state + layout.next_thread)) {
+        states.push_back(state);
+      }
+      interpreter = pointer(interpreter + layout.next_interpreter);
+    }
+    return states;
+  }
+};
+
+// Up to 3.10 each Python call has its own C frame, so they pair off in order. Later ones are found by their address.
+void attach(const std::vector<Activation>& activations, const Stack& stack, Thread& thread) {
+  std::vector<size_t> evaluators;
+  for (size_t i = 0; i < thread.frames.size() && !stack.follows_gap(i); ++i) {
+    if (thread.frames[i].function.starts_with("_PyEval_EvalFrameDefault")) evaluators.push_back(i);
+  }
+  const bool pairs_off = evaluators.size() == activations.size() || stack.omitted_frames > 0;
+  for (size_t i = 0; i < activations.size(); ++i) {
+    const Activation& activation = activations[i];
+    const StackFrame* holder = find_where(stack.frames, [&](const StackFrame& frame) {
+      return activation.on_stack >= frame.registers.sp() && activation.on_stack < frame.end;
+    });
+    std::vector<SourceLine>* place = &thread.python;
+    if (holder != nullptr) {
+      place = &thread.frames[static_cast<size_t>(holder - stack.frames.data())].python;
+    } else if (pairs_off && i < evaluators.size()) {
+      place = &thread.frames[evaluators[i]].python;
+    } else if (stack.omitted_frames > 0) {
+      continue;
+    }
+    place->insert(place->end(), activation.calls.begin(), activation.calls.end());
+  }
+}
+
+}  // namespace
+
+std::optional<Python> add_python_frames(const Process& process, const std::vector<Stack>& stacks, std::vector<Thread>& threads) {
+  const auto layout = find_python_layout(process);
+  if (!layout) return std::nullopt;
+  const Reader reader{process, *layout};
+  for (const Address state : reader.thread_states()) {
+    // Python's thread id is pthread_self(), which is the thread pointer.
+    const Address id = reader.pointer(state + layout->thread_id);
+    const Stack* stack = find_where(stacks, [&](const Stack& candidate) { return id != 0 && candidate.thread->thread_pointer == id; });
+    if (stack != nullptr) attach(reader.activations(state), *stack, threads[static_cast<size_t>(stack - stacks.data())]);
+  }
+  return Python{fmt::format("3.{}", layout->minor), reader.pointer(layout->runtime + layout->finalizing) != 0};
+}
+
+}  // namespace cuda_why

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "capture/heap/heap.hpp"
+#include "capture/stack/unwind.hpp"
+
+namespace cuda_why {
+
+bool has_gpu_mappings(const Memory& memory);
+
+// What any address points into.
+Region region_at(const Process& process, const Heap& heap, Address address);
+
+// The same for the address of a fault, where the fault itself says more: a stack overflow, or a run off a buffer's end.
+Region fault_region(const Process& process, const Heap& heap, const Stack& stack, const Signal& signal,
+                    const std::optional<Instruction>& instruction, Address address);
+
+}  // namespace cuda_why

@@ -1,0 +1,72 @@
+#include "capture/targets/core_notes.hpp"
+
+#include <sys/procfs.h>
+
+#include <csignal>
+
+#include "capture/elf/elf_file.hpp"
+#include "support/bytes.hpp"
+
+namespace cuda_why {
+namespace {
+
+constexpr size_t kMostThreads = 16384;
+
+// The kernel and gcore give every thread the fatal signal's number, but only the first thread received it.
+void read_thread(std::string_view contents, TargetFacts& facts) {
+  const auto status = load<elf_prstatus>(contents);
+  if (!status || facts.threads.size() >= kMostThreads) return;
+  ThreadState thread = thread_from_user_regs(status->pr_pid, slice(contents, offsetof(elf_prstatus, pr_reg)));
+  if (facts.threads.empty() && status->pr_cursig != 0) thread.signal = Signal{.number = status->pr_cursig};
+  facts.threads.push_back(std::move(thread));
+}
+
+// It follows its thread's status. qemu writes none; gcore writes one for each thread.
+void read_siginfo(std::string_view contents, TargetFacts& facts) {
+  const auto info = load<siginfo_t>(contents);
+  if (!info || facts.threads.empty() || info->si_signo == 0) return;
+  facts.threads.back().signal = signal_from_info(info->si_signo, info->si_code, reinterpret_cast<Address>(info->si_addr));
+}
+
+void read_files(std::string_view contents, TargetFacts& facts) {
+  struct Entry {
+    uint64_t start, end, page;
+  };
+  const uint64_t count = std::min(load<uint64_t>(contents).value_or(0), contents.size() / sizeof(Entry));
+  const uint64_t page_size = load<uint64_t>(contents, 8).value_or(0);
+  std::string_view names = slice(contents, 16 + count * sizeof(Entry));
+  for_each_entry<Entry>(slice(contents, 16, count * sizeof(Entry)), [&](const Entry& entry) {
+    const std::string_view name = c_string(names);
+    if (!name.empty()) facts.files.push_back({entry.start, entry.end, entry.page * page_size, std::string(name)});
+    names = slice(names, name.size() + 1);
+  });
+}
+
+}  // namespace
+
+void read_core_notes(std::string_view notes, TargetFacts& facts) {
+  for (const Note& note : parse_notes(notes)) {
+    if (note.owner != "CORE") continue;
+    if (note.type == NT_PRSTATUS) read_thread(note.contents, facts);
+    if (note.type == NT_SIGINFO) read_siginfo(note.contents, facts);
+    if (note.type == NT_FILE) read_files(note.contents, facts);
+    if (note.type == NT_AUXV) read_auxv(note.contents, facts);
+    if (const auto process = note.type == NT_PRPSINFO ? load<elf_prpsinfo>(note.contents) : std::nullopt) {
+      facts.pid = process->pr_pid;
+      facts.forked = (process->pr_flag & kForkedWithoutExec) != 0;
+    }
+  }
+}
+
+void read_auxv(std::string_view pairs, TargetFacts& facts) {
+  for_each_entry<Elf64_auxv_t>(pairs.substr(0, 4096), [&](const Elf64_auxv_t& entry) { facts.auxv.emplace(entry.a_type, entry.a_un.a_val); });
+}
+
+ThreadState thread_from_user_regs(int id, std::string_view user_regs) {
+  const auto slot = [&](size_t index) { return load<uint64_t>(user_regs, index * 8).value_or(0); };
+  ThreadState thread{.id = id, .thread_pointer = slot(arch::kUserRegsThreadPointerSlot)};
+  for (unsigned number = 0; number < arch::kRegisterCount; ++number) thread.registers.set(number, slot(arch::kUserRegsSlots.at(number)));
+  return thread;
+}
+
+}  // namespace cuda_why

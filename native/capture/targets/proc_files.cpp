@@ -1,0 +1,50 @@
+#include "capture/targets/proc_files.hpp"
+
+#include <fmt/core.h>
+
+#include <ctime>
+
+#include "capture/targets/core_notes.hpp"
+#include "support/file.hpp"
+#include "support/text.hpp"
+
+namespace cuda_why {
+namespace {
+
+constexpr size_t kLargestFile = 256 << 20;
+
+std::string proc_file(const std::string& name) { return read_file("/proc/" + name, kLargestFile).value_or(""); }
+
+void read_maps(std::string_view maps, TargetFacts& facts) {
+  for (const std::string_view line : split(maps, "\n")) {
+    const auto words = split(line, " ");
+    if (words.size() < 5) continue;
+    const Address start = parse_hex(before(words[0], "-")).value_or(0);
+    const Address end = parse_hex(after(words[0], "-")).value_or(0);
+    facts.segments.push_back({start, end, contains(words[1], "r"), contains(words[1], "w"), contains(words[1], "x")});
+    if (words.size() > 5 && words[5].starts_with('/')) {
+      facts.files.push_back({start, end, parse_hex(words[2]).value_or(0), std::string(words[5].begin(), line.end())});
+    }
+  }
+}
+
+}  // namespace
+
+void read_proc_files(int pid, TargetFacts& facts) {
+  read_maps(proc_file(fmt::format("{}/maps", pid)), facts);
+  read_auxv(proc_file(fmt::format("{}/auxv", pid)), facts);
+  facts.host = trim(proc_file("sys/kernel/hostname"));
+  facts.time = std::time(nullptr);
+
+  // The flags are the seventh field after the name, which may itself hold spaces and brackets.
+  const std::string status = proc_file(fmt::format("{}/stat", pid));
+  const auto fields = split(std::string_view(status).substr(status.rfind(')') + 1), " ");
+  if (fields.size() > 6) facts.forked = (std::strtoull(std::string(fields[6]).c_str(), nullptr, 10) & kForkedWithoutExec) != 0;
+
+  const std::string driver = proc_file("driver/nvidia/version");
+  const auto words = split(before(driver, "\n"), " ");
+  const auto* version = find_where(words, [](std::string_view word) { return is_digit(word[0]) && contains(word, "."); });
+  if (version != nullptr) facts.kernel_driver = *version;
+}
+
+}  // namespace cuda_why

@@ -1,0 +1,117 @@
+#include "capture/x86_64/follow_argument.hpp"
+
+#include "capture/x86_64/decode.hpp"
+#include "support/text.hpp"
+
+namespace cuda_why::arch {
+namespace {
+
+constexpr size_t kMostSteps = 40'000;
+
+using Offset = std::optional<int64_t>;  // From the frame's end.
+
+struct State {
+  Copies copies;
+  Offset stack_pointer;
+  Offset frame_pointer;
+};
+
+Offset moved(Offset offset, int64_t distance) {
+  return offset && distance > INT32_MIN && distance < INT32_MAX ? Offset(*offset + distance) : std::nullopt;
+}
+
+Offset slot_of(const ZydisDecodedOperand& operand, const State& state) {
+  if (operand.type != ZYDIS_OPERAND_TYPE_MEMORY || operand.mem.index != ZYDIS_REGISTER_NONE) return std::nullopt;
+  if (operand.mem.base == ZYDIS_REGISTER_RSP) return moved(state.stack_pointer, operand.mem.disp.value);
+  return operand.mem.base == ZYDIS_REGISTER_RBP ? moved(state.frame_pointer, operand.mem.disp.value) : std::nullopt;
+}
+
+bool holds(const ZydisDecodedOperand& operand, const State& state) {
+  if (const auto number = whole_register(operand)) return state.copies.registers.contains(*number);
+  const Offset slot = slot_of(operand, state);
+  return slot && operand.size == 64 && state.copies.slots.contains(*slot);
+}
+
+Offset next_stack_pointer(const Decoded& instruction, const State& state) {
+  const ZydisDecodedOperand& source = instruction.storage[1];
+  if (instruction.is_call() || !instruction.writes(kStackPointer)) return state.stack_pointer;
+  if (instruction.is(ZYDIS_MNEMONIC_PUSH)) return moved(state.stack_pointer, -8);
+  if (instruction.is(ZYDIS_MNEMONIC_POP)) return moved(state.stack_pointer, 8);
+  if (instruction.is(ZYDIS_MNEMONIC_LEAVE)) return moved(state.frame_pointer, 8);
+  if (instruction.is(ZYDIS_MNEMONIC_LEA)) return slot_of(source, state);
+  if (source.type != ZYDIS_OPERAND_TYPE_IMMEDIATE) return std::nullopt;
+  if (instruction.is(ZYDIS_MNEMONIC_ADD)) return moved(state.stack_pointer, source.imm.value.s);
+  return instruction.is(ZYDIS_MNEMONIC_SUB) ? moved(state.stack_pointer, -source.imm.value.s) : std::nullopt;
+}
+
+State execute(const Decoded& instruction, const State& state) {
+  State next = state;
+  const ZydisDecodedOperand& destination = instruction.storage[0];
+  const ZydisDecodedOperand& source = instruction.storage[1];
+  next.stack_pointer = next_stack_pointer(instruction, state);
+  if (instruction.writes(kFramePointer)) {
+    const bool from_stack_pointer = instruction.is(ZYDIS_MNEMONIC_MOV) && whole_register(source) == kStackPointer;
+    next.frame_pointer = from_stack_pointer ? state.stack_pointer : std::nullopt;
+  }
+
+  std::erase_if(next.copies.registers, [&](unsigned number) {
+    return instruction.is_call() ? !has(kCalleeSaved, number) : instruction.writes(number);
+  });
+  // A slot is lost when it is written, when its address is taken, and when the stack shrinks past it.
+  const bool takes_address = instruction.is(ZYDIS_MNEMONIC_LEA);
+  const ZydisDecodedOperand& touched = takes_address ? source : destination;
+  const Offset slot = slot_of(touched, state);
+  std::erase_if(next.copies.slots, [&](int64_t copy) {
+    const bool changes = slot && (takes_address || (touched.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0);
+    return (changes && copy + 8 > *slot && copy < *slot + std::max(touched.size / 8, 1)) ||
+           (next.stack_pointer != state.stack_pointer && next.stack_pointer > copy);
+  });
+
+  if (instruction.is(ZYDIS_MNEMONIC_MOV) && holds(source, state)) {
+    if (const auto number = whole_register(destination)) next.copies.registers.insert(*number);
+    if (slot) next.copies.slots.insert(*slot);
+  }
+  return next;
+}
+
+// Keeps only what both paths agree on, and returns whether that changed `state`.
+bool merge(State& state, const State& other) {
+  size_t changes = std::erase_if(state.copies.registers, [&](unsigned r) { return !other.copies.registers.contains(r); });
+  changes += std::erase_if(state.copies.slots, [&](int64_t slot) { return !other.copies.slots.contains(slot); });
+  for (const auto member : {&State::stack_pointer, &State::frame_pointer}) {
+    if (!(state.*member) || state.*member == other.*member) continue;
+    (state.*member).reset();
+    ++changes;
+  }
+  return changes > 0;
+}
+
+std::optional<Address> target_of(const Decoded& instruction, const Memory& memory) {
+  return instruction.target_slot() ? memory.word(*instruction.target_slot()) : instruction.direct_target();
+}
+
+}  // namespace
+
+std::optional<FollowedArgument> follow_argument(const Memory& memory, Address entry, const std::set<unsigned>& registers, Address pc, bool is_interrupted) {
+  std::map<Address, State> states{{entry, State{.copies = {.registers = registers}, .stack_pointer = -8}}};
+  std::set<Address> pending{entry};
+  std::optional<Decoded> stop;
+  const auto reach = [&](Address address, const State& state) {
+    const auto [known, is_new] = states.try_emplace(address, state);
+    if (is_new || merge(known->second, state)) pending.insert(address);
+  };
+  for (size_t steps = 0; !pending.empty(); ++steps) {
+    if (steps == kMostSteps) return std::nullopt;
+    const Address address = pending.extract(pending.begin()).value();
+    const auto instruction = decode(memory, address);
+    if (!instruction) continue;
+    if (is_interrupted ? address == pc : instruction->is_call() && instruction->next() == pc) stop = instruction;
+    const State next = execute(*instruction, states.at(address));
+    if (instruction->falls_through()) reach(instruction->next(), next);
+    if (const auto target = instruction->is_call() ? std::nullopt : target_of(*instruction, memory)) reach(*target, next);
+  }
+  if (!stop) return std::nullopt;
+  return FollowedArgument{states.at(stop->address).copies, is_interrupted ? std::nullopt : target_of(*stop, memory)};
+}
+
+}  // namespace cuda_why::arch

@@ -1,0 +1,59 @@
+#include "cli/command_line.hpp"
+
+#include <CLI/CLI.hpp>
+
+#include "cli/terminal.hpp"
+
+namespace cuda_why {
+namespace {
+
+void add_capture_options(CLI::App& app, CaptureOptions& options) {
+  app.add_option("--exe", options.executable, "The crashed program, if it is not where the core says")->check(CLI::ExistingFile.description(""))->type_name("FILE");
+  app.add_option("--sysroot", options.sysroot, "The root of the crashed process's files, such as an unpacked container")->check(CLI::ExistingDirectory.description(""))->type_name("DIR");
+  app.add_option("--libs", options.library_folders, "A folder with copies of its libraries; may be repeated")->check(CLI::ExistingDirectory.description(""))->type_name("DIR")->allow_extra_args(false);
+  app.add_option("--debug-dir", options.debug_folders, "Where debug files are, in place of /usr/lib/debug; may be repeated")->type_name("DIR")->allow_extra_args(false);
+  app.add_flag("--debuginfod", options.use_debuginfod, "Fetch debug files from the servers in DEBUGINFOD_URLS");
+}
+
+void add_report_options(CLI::App& app, ReportCommand& command) {
+  app.add_option("FILE", command.file, "A core dump, a snapshot, or text with a backtrace; - is standard input")->type_name("");
+  app.add_flag("--json", command.json, "Print JSON");
+  app.add_option("--save", command.save, "Also save the snapshot, which gives the same diagnosis anywhere")->type_name("FILE");
+  add_capture_options(app, command.capture);
+}
+
+}  // namespace
+
+Command parse_command_line(int argc, char** argv) {
+  CLI::App app("Explains why a CUDA program crashed: what happened, whose code to change, the fix and the evidence.", "cuda-why");
+  app.set_version_flag("--version", "cuda-why " CUDA_WHY_VERSION);
+  app.require_subcommand(0, 1);
+
+  ReportCommand report;
+  add_report_options(app, report);
+  const auto add_view = [&](const char* name, View view, const char* help) {
+    add_report_options(*app.add_subcommand(name, help)->callback([&report, view] { report.view = view; }), report);
+  };
+  add_view("frames", View::frames, "Show every thread's stack, labelled");
+  add_view("libs", View::libraries, "Show the load and finalisation order, and why each CUDA library was picked");
+  add_view("handles", View::handles, "Show the state of the handles given to the CUDA calls on the stack");
+
+  ExplainCommand explain;
+  CLI::App* explain_app = app.add_subcommand("explain", "Describe a cause, or list them all");
+  explain_app->add_option("CAUSE", explain.cause)->type_name("");
+
+  try {
+    app.parse(argc, argv);
+    if (explain_app->parsed()) return explain;
+    if (report.file.empty()) throw CLI::RequiredError("A core dump, a snapshot or a text file");
+    return report;
+  } catch (const CLI::Success& done) {
+    app.exit(done);
+    return kReported;
+  } catch (const CLI::ParseError& error) {
+    complain(std::string(error.what()) + "; see cuda-why --help");
+    return kWrongUsage;
+  }
+}
+
+}  // namespace cuda_why

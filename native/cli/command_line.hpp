@@ -1,0 +1,29 @@
+#pragma once
+
+#include <variant>
+
+#include "capture/options.hpp"
+#include "report/render.hpp"
+
+namespace cuda_why {
+
+enum ExitStatus { kReported = 0, kUnreadable = 1, kWrongUsage = 2 };
+
+struct ReportCommand {
+  std::string file;
+  View view = View::diagnosis;
+  bool json = false;
+  std::string save;
+  CaptureOptions capture;
+};
+
+struct ExplainCommand {
+  std::string cause;
+};
+
+// An ExitStatus means that there is nothing more to do: the help, or a mistake, has been printed.
+using Command = std::variant<ExitStatus, ReportCommand, ExplainCommand>;
+
+Command parse_command_line(int argc, char** argv);
+
+}  // namespace cuda_why

@@ -1,0 +1,45 @@
+#include "cli/command_line.hpp"
+#include "cli/terminal.hpp"
+#include "input/open_input.hpp"
+#include "report/explain.hpp"
+#include "snapshot/json.hpp"
+#include "support/error.hpp"
+
+namespace cuda_why {
+namespace {
+
+int execute(ExitStatus status) { return status; }
+
+int execute(const ReportCommand& command) {
+  std::vector<Snapshot> snapshots;
+  try {
+    snapshots = open_input(command.file, command.capture);
+    print(stdout, render(snapshots, command.view, {.json = command.json, .colour = wants_colour(stdout)}));
+  } catch (const Error& error) {
+    throw Error("{}: {}", command.file == "-" ? "standard input" : command.file, error.what());
+  }
+  if (!command.save.empty()) save_snapshots(command.save, snapshots);
+  return kReported;
+}
+
+int execute(const ExplainCommand& command) {
+  try {
+    print(stdout, explain(command.cause, wants_colour(stdout)));
+    return kReported;
+  } catch (const Error& error) {
+    complain(error.what());
+    return kWrongUsage;
+  }
+}
+
+}  // namespace
+}  // namespace cuda_why
+
+int main(int argc, char** argv) {
+  try {
+    return std::visit([](const auto& command) { return cuda_why::execute(command); }, cuda_why::parse_command_line(argc, argv));
+  } catch (const std::exception& error) {
+    cuda_why::complain(error.what());
+    return cuda_why::kUnreadable;
+  }
+}

@@ -1,0 +1,27 @@
+#include "cli/terminal.hpp"
+
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "support/error.hpp"
+#include "support/file.hpp"
+#include "support/text.hpp"
+
+namespace cuda_why {
+
+bool wants_colour(std::FILE* stream) {
+  const char* refusal = std::getenv("NO_COLOR");
+  const char* terminal = std::getenv("TERM");
+  return isatty(fileno(stream)) != 0 && (refusal == nullptr || *refusal == '\0') && terminal != nullptr && std::string_view(terminal) != "dumb";
+}
+
+void print(std::FILE* stream, std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stream) != text.size() || std::fflush(stream) != 0) {
+    throw Error("cannot write the report: {}", last_system_error());
+  }
+}
+
+void complain(std::string_view sentence) { std::fprintf(stderr, "cuda-why: %s.\n", printable(sentence).c_str()); }
+
+}  // namespace cuda_why

@@ -1,0 +1,48 @@
+/* The C interface of libcuda_why, for debuggers and other programs that hold a stopped process.
+ *
+ * No function throws. One that fails returns NULL or -1, and cuda_why_error() then gives a sentence that says why.
+ * A returned string stays valid until the same thread's next call. Use a snapshot on one thread at a time. */
+#ifndef CUDA_WHY_H
+#define CUDA_WHY_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define CUDA_WHY_API __attribute__((visibility("default")))
+
+typedef struct cuda_why_snapshot cuda_why_snapshot;
+
+/* Copies target memory, and returns how many leading bytes it could read. A request never crosses a page. */
+typedef size_t (*cuda_why_read_memory)(void* context, uint64_t address, void* buffer, size_t size);
+
+enum { CUDA_WHY_JSON = 1, CUDA_WHY_COLOUR = 2 };
+
+CUDA_WHY_API const char* cuda_why_version(void);
+CUDA_WHY_API const char* cuda_why_error(void);
+
+/* The registers that a description must give for each thread, separated by spaces. */
+CUDA_WHY_API const char* cuda_why_register_names(void);
+
+/* Reads a stopped process. `description` is JSON, as in docs/formats.md. `read` is not used after this returns. */
+CUDA_WHY_API cuda_why_snapshot* cuda_why_capture(const char* description, cuda_why_read_memory read, void* context);
+
+/* Opens a snapshot that was saved earlier. */
+CUDA_WHY_API cuda_why_snapshot* cuda_why_load(const char* path);
+CUDA_WHY_API int cuda_why_save(const cuda_why_snapshot* snapshot, const char* path);
+CUDA_WHY_API void cuda_why_free(cuda_why_snapshot* snapshot);
+
+/* `view` is "diagnosis", "frames", "libs", "handles", or "labels": a JSON object from pc to frame label. */
+CUDA_WHY_API const char* cuda_why_report(const cuda_why_snapshot* snapshot, const char* view, unsigned flags);
+
+/* Describes a cause; lists them all if `cause` is NULL or empty. */
+CUDA_WHY_API const char* cuda_why_explain(const char* cause, unsigned flags);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

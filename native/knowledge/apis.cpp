@@ -1,0 +1,140 @@
+#include "knowledge/apis.hpp"
+
+#include <array>
+
+#include "support/text.hpp"
+
+namespace cuda_why {
+namespace {
+
+constexpr auto kKinds = std::to_array<HandleKind>({
+    {"stream", "stream", "cudaStream_t|CUstream", "cudaStreamCreate", "cudaStreamDestroy", true, false, true},
+    {"event", "event", "cudaEvent_t|CUevent", "cudaEventCreate", "cudaEventDestroy", false, false, true},
+    {"context", "context", "CUcontext", "cuCtxCreate", "cuCtxDestroy", true},
+    {"cublas", "cuBLAS handle", "cublasHandle_t", "cublasCreate", "cublasDestroy", false, false, true},
+    {"cublaslt", "cuBLASLt handle", "cublasLtHandle_t", "cublasLtCreate", "cublasLtDestroy"},
+    {"cublaslt-matmul", "cuBLASLt matmul descriptor", "cublasLtMatmulDesc_t", "cublasLtMatmulDescCreate",
+     "cublasLtMatmulDescDestroy", false, true},
+    {"cublaslt-layout", "cuBLASLt matrix layout", "cublasLtMatrixLayout_t", "cublasLtMatrixLayoutCreate",
+     "cublasLtMatrixLayoutDestroy", true, true},
+    {"cublaslt-preference", "cuBLASLt preference", "cublasLtMatmulPreference_t", "cublasLtMatmulPreferenceCreate",
+     "cublasLtMatmulPreferenceDestroy", false, true},
+    {"cublaslt-transform", "cuBLASLt transform descriptor", "cublasLtMatrixTransformDesc_t",
+     "cublasLtMatrixTransformDescCreate", "cublasLtMatrixTransformDescDestroy", false, true},
+    {"cudnn", "cuDNN handle", "cudnnHandle_t", "cudnnCreate", "cudnnDestroy", false, false, true},
+    {"cudnn-tensor", "cuDNN tensor descriptor", "cudnnTensorDescriptor_t", "cudnnCreateTensorDescriptor",
+     "cudnnDestroyTensorDescriptor"},
+    {"nccl", "NCCL communicator", "ncclComm_t", "ncclCommInitRank", "ncclCommDestroy"},
+});
+
+struct Signature {
+  std::string_view apis;     // A pattern. The first that matches wins.
+  std::string_view handles;  // "kind@slot ..."
+};
+
+// tests/unit/apis_test.cpp checks every row against the toolkit's headers.
+constexpr auto kSignatures = std::to_array<Signature>({
+    {"cudaStreamCreate*|cuStreamCreate*|cudaEventCreate*|cuEventCreate*", ""},
+    {"cudaStreamWaitEvent|cuStreamWaitEvent", "stream@0 event@1"},
+    {"cudaStream*|cuStream*|cudaLaunchHostFunc|cuLaunchHostFunc", "stream@0"},
+    {"cudaEventRecord*|cuEventRecord*", "event@0 stream@1"},
+    {"cudaEventElapsedTime|cuEventElapsedTime", "event@1 event@2"},
+    {"cudaEvent*|cuEvent*", "event@0"},
+    {"cudaFreeAsync|cuMemFreeAsync|cudaGraphLaunch|cuGraphLaunch|cudaGraphUpload|cuGraphUpload|cudaMemcpy3DAsync|"
+     "cuMemcpy2DAsync|cuMemcpy3DAsync",
+     "stream@1"},
+    {"cudaMallocAsync|cuMemAllocAsync", "stream@2"},
+    {"cudaMemsetAsync|cudaMallocFromPoolAsync|cuMemAllocFromPoolAsync|cuMemcpyAsync|cuMemcpyHtoDAsync|"
+     "cuMemcpyDtoHAsync|cuMemcpyDtoDAsync|cuMemsetD8Async|cuMemsetD16Async|cuMemsetD32Async",
+     "stream@3"},
+    {"cudaMemcpyAsync", "stream@4"},
+    {"cudaMemcpyPeerAsync|cudaMemcpyToSymbolAsync|cudaMemcpyFromSymbolAsync|cudaMemset2DAsync", "stream@5"},
+    {"cudaLaunchKernel|cudaLaunchCooperativeKernel|cudaMemcpy2DAsync", "stream@7"},
+    {"cuLaunchKernel|cuLaunchCooperativeKernel", "stream@8"},
+    {"cuCtxDestroy|cuCtxPushCurrent|cuCtxSetCurrent|cuCtxGetId|cuCtxGetApiVersion|cuCtxDetach|cuCtx*ablePeerAccess",
+     "context@0"},
+
+    {"cublasLtMatmul", "cublaslt@0 cublaslt-matmul@1 cublaslt-layout@4 cublaslt-layout@6 cublaslt-layout@9 "
+                       "cublaslt-layout@11 stream@15"},
+    {"cublasLtMatmulAlgoGetHeuristic", "cublaslt@0 cublaslt-matmul@1 cublaslt-layout@2 cublaslt-layout@3 "
+                                       "cublaslt-layout@4 cublaslt-layout@5 cublaslt-preference@6"},
+    {"cublasLtMatmulAlgoCheck", "cublaslt@0 cublaslt-matmul@1"},
+    {"cublasLtMatrixTransform", "cublaslt@0 cublaslt-transform@1 stream@10"},
+    {"cublasLtDestroy|cublasLtMatmulAlgoGetIds|cublasLtMatmulAlgoInit", "cublaslt@0"},
+    {"cublasLtMatmulDescDestroy|cublasLtMatmulDesc*Attribute", "cublaslt-matmul@0"},
+    {"cublasLtMatrixLayoutDestroy|cublasLtMatrixLayout*Attribute", "cublaslt-layout@0"},
+    {"cublasLtMatmulPreferenceDestroy|cublasLtMatmulPreference*Attribute", "cublaslt-preference@0"},
+    {"cublasLtMatrixTransformDescDestroy|cublasLtMatrixTransformDesc*Attribute", "cublaslt-transform@0"},
+    {"cublasLt*|cublasXt*|cublasCreate|cublasInit|cublasShutdown|cublasAlloc|cublasFree|cublasGetError|"
+     "cublasGetProperty|cublasGetCudartVersion|cublasGetStatus*|cublas*Logger*|cublas*etVector*|cublas*etMatrix*|"
+     "cublasXerbla",
+     ""},
+    {"cublasSetStream", "cublas@0 stream@1"},
+    {"cublas*", "cublas@0"},
+
+    {"cudnnSetStream", "cudnn@0 stream@1"},
+    {"cudnnDestroyTensorDescriptor|cudnnSetTensor*Descriptor*|cudnnGetTensor4dDescriptor|cudnnGetTensorNdDescriptor|"
+     "cudnnGetTensorSizeInBytes",
+     "cudnn-tensor@0"},
+    {"cudnnDestroy|cudnnGetStream|cudnnBackendExecute|cudnn*Forward|cudnn*Backward|cudnn*ForwardInference|"
+     "cudnn*ForwardTraining*|cudnnConvolutionBackward*|cudnnFindConvolution*|cudnnGetConvolution*Algorithm*|"
+     "cudnnGetConvolution*WorkspaceSize|cudnnAddTensor|cudnnOpTensor|cudnnReduceTensor|cudnnSetTensor|"
+     "cudnnScaleTensor|cudnnTransformTensor|cudnnRNNBackward*",
+     "cudnn@0"},
+
+    {"ncclCommFinalize|ncclCommDestroy|ncclCommAbort|ncclCommRevoke|ncclCommSplit|ncclCommShrink|"
+     "ncclCommGetAsyncError|ncclCommCount|ncclCommCuDevice|ncclCommUserRank|ncclCommRegister|ncclCommDeregister",
+     "nccl@0"},
+    {"ncclBcast|ncclAllGather|ncclAlltoAll|ncclSend|ncclRecv", "nccl@4 stream@5"},
+    {"ncclBroadcast|ncclAllReduce|ncclReduceScatter|ncclGather|ncclScatter", "nccl@5 stream@6"},
+    {"ncclReduce", "nccl@6 stream@7"},
+});
+
+}  // namespace
+
+std::string api_name(std::string_view symbol) {
+  for (const std::string_view suffix : {"_ptsz", "_ptds", "_64", "_v2", "_v3", "_v4"}) {
+    if (symbol.ends_with(suffix)) symbol.remove_suffix(suffix.size());
+  }
+  return std::string(symbol);
+}
+
+std::vector<HandleParameter> handle_parameters(std::string_view api) {
+  std::vector<HandleParameter> parameters;
+  const std::string name = api_name(api);
+  const Signature* signature = find_where(kSignatures, [&](const Signature& row) { return matches(name, row.apis); });
+  for (const std::string_view handle : split(signature != nullptr ? signature->handles : "", " ")) {
+    parameters.push_back({handle_kind(before(handle, "@")), static_cast<size_t>(*parse_int(after(handle, "@")))});
+  }
+  return parameters;
+}
+
+std::optional<CopyParameters> copy_parameters(std::string_view api) {
+  if (!matches(api_name(api), "cudaMemcpy|cudaMemcpyAsync|cuMemcpy|cuMemcpyAsync|cuMemcpyHtoD*|cuMemcpyDtoH*")) {
+    return std::nullopt;
+  }
+  return CopyParameters{.destination = 0, .source = 1, .size = 2};
+}
+
+const HandleKind* handle_kind(std::string_view id) {
+  return find_where(kKinds, [&](const HandleKind& kind) { return kind.id == id; });
+}
+
+bool is_release_api(std::string_view api) {
+  return matches(api, "*Destroy*|*Free*|*Release*|*Unload*|*Unregister*|ncclCommAbort|ncclCommFinalize");
+}
+
+bool is_copy_api(std::string_view api) { return matches(api, "cudaMemcpy*|cuMemcpy*|cublas*etVector*|cublas*etMatrix*"); }
+
+bool is_query_api(std::string_view api) {
+  return matches(api_name(api), "cuda*GetVersion|cuDriverGetVersion|cudaGetDevice|cudaGetDeviceCount|cudaGetDeviceProperties|"
+                                "cudaMemGetInfo|cudaDeviceGetAttribute|cu*GetProperty|ncclGetVersion");
+}
+
+bool takes_host_scalars(std::string_view api) {
+  return matches(api, "cublas*gemm*|cublasGemm*|cublas*gemv*|cublas*axpy*|cublasAxpy*|cublas*scal*|cublasScal*|"
+                      "cublas*geam*|cublas*ger*|cublas*syr*|cublas*symm*|cublas*trsm*|cublas*trmm*|cublas*dot*|"
+                      "cublas*nrm2*|cublas*asum*|cublasI*am*|cublasLtMatmul");
+}
+
+}  // namespace cuda_why

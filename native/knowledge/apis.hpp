@@ -1,0 +1,43 @@
+// What NVIDIA's public functions take, from their headers.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace cuda_why {
+
+struct HandleKind {
+  std::string_view id;
+  std::string_view title;
+  std::string_view c_types;  // A pattern.
+  std::string_view create;
+  std::string_view destroy;
+  bool null_is_valid = false;        // The default stream, or "no context".
+  bool caller_may_allocate = false;  // It can live on the caller's stack.
+  bool dies_with_context = false;
+};
+
+struct HandleParameter {
+  const HandleKind* kind;
+  size_t slot;  // Among the integer arguments, as the calling convention counts them: a dim3 takes two.
+};
+
+struct CopyParameters {
+  size_t destination;
+  size_t source;
+  size_t size;
+};
+
+std::string api_name(std::string_view symbol);  // Without "_v2", "_ptsz" and the like.
+std::vector<HandleParameter> handle_parameters(std::string_view api);
+std::optional<CopyParameters> copy_parameters(std::string_view api);
+const HandleKind* handle_kind(std::string_view id);
+
+bool is_release_api(std::string_view api);  // It destroys a handle or frees memory.
+bool is_copy_api(std::string_view api);     // It reads or writes a host buffer that the caller gives.
+bool is_query_api(std::string_view api);    // It only stores its answer through the caller's pointer.
+bool takes_host_scalars(std::string_view api);  // cuBLAS routines, whose pointer mode says where alpha and beta live.
+
+}  // namespace cuda_why

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "knowledge/error_kind.hpp"
+
+namespace cuda_why {
+
+struct KnownError {
+  ErrorKind kind;
+  std::string quote;    // The part of the message that shows it.
+  std::string subject;  // For the loader's errors: the symbol, version or library that it missed,
+  std::string library;  // and the library that wanted it.
+};
+
+std::optional<KnownError> recognise_error(std::string_view message);
+
+}  // namespace cuda_why

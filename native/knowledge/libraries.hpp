@@ -1,0 +1,45 @@
+// What is known about libraries from their names and paths alone.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "snapshot/snapshot.hpp"
+
+namespace cuda_why {
+
+// One of NVIDIA's products. Its libraries must all come from one release.
+struct Family {
+  std::string_view id;
+  std::string_view title;
+  std::string_view libraries;       // A pattern for library stems.
+  std::string_view functions;       // A pattern for the functions that it exports.
+  std::string_view version_header;  // The public header that states its version, and the macros there.
+  std::string_view version_macros;
+};
+
+const Family* family_of_library(std::string_view path);
+const Family* family_of_function(std::string_view name);
+const Family* family_with_id(std::string_view id);
+
+// "libcudart" for ".../libcudart.so.11.0" and for a wheel's renamed "libcudart-d0da41ae.so.11.0".
+std::string library_stem(std::string_view path);
+std::string version_in_name(std::string_view path);  // "11.0" for those.
+
+bool is_loader(std::string_view path);
+bool is_libc(std::string_view path);
+bool is_system_runtime(std::string_view path);  // The loader, libc, the C++ runtime, allocators and sanitizers.
+bool is_python_interpreter(std::string_view path);
+bool is_framework_library(std::string_view path);
+bool is_mpi_library(std::string_view path);
+// For a runtime of which a process must have only one, its title; otherwise empty.
+std::string_view singleton_runtime(std::string_view path);
+
+Installation installation_of(std::string_view path);
+bool is_installed_code(std::string_view path);  // Downloaded or packaged, so not the user's own to edit.
+std::string jit_cache_folder(std::string_view path);  // The folder to clear to have this library rebuilt, or empty.
+
+// The oldest Linux driver that a major release of the runtime works with, or 0 if that is not known.
+int oldest_driver_for(int runtime_major);
+
+}  // namespace cuda_why

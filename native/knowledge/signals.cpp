@@ -1,0 +1,66 @@
+#include "knowledge/signals.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <csignal>
+
+#include "support/text.hpp"
+
+namespace cuda_why {
+namespace {
+
+struct Row {
+  int number;
+  std::string_view name;
+  std::string_view description;
+  bool dumps_core;
+};
+
+constexpr auto kSignals = std::to_array<Row>({
+    {SIGQUIT, "SIGQUIT", "quit", true},
+    {SIGILL, "SIGILL", "illegal instruction", true},
+    {SIGTRAP, "SIGTRAP", "trace/breakpoint trap", true},
+    {SIGABRT, "SIGABRT", "aborted", true},
+    {SIGBUS, "SIGBUS", "bus error", true},
+    {SIGFPE, "SIGFPE", "floating point exception", true},
+    {SIGKILL, "SIGKILL", "killed", false},
+    {SIGSEGV, "SIGSEGV", "segmentation fault", true},
+    {SIGTERM, "SIGTERM", "terminated", false},
+    {SIGXCPU, "SIGXCPU", "cpu time limit exceeded", true},
+    {SIGXFSZ, "SIGXFSZ", "file size limit exceeded", true},
+    {SIGSYS, "SIGSYS", "bad system call", true},
+});
+
+const Row* row_of(int number) {
+  return find_where(kSignals, [&](const Row& row) { return row.number == number; });
+}
+
+}  // namespace
+
+std::string signal_name(int number) {
+  const Row* row = row_of(number);
+  return row != nullptr ? std::string(row->name) : fmt::format("signal {}", number);
+}
+
+std::optional<int> signal_number(std::string_view name_or_description) {
+  const std::string lowered = lower(name_or_description);
+  const Row* row = find_where(kSignals, [&](const Row& candidate) {
+    return candidate.name == name_or_description || candidate.description == lowered;
+  });
+  return row != nullptr ? std::optional(row->number) : std::nullopt;
+}
+
+bool dumps_core(int number) { return row_of(number) != nullptr && row_of(number)->dumps_core; }
+
+bool is_memory_fault(const Signal& signal) {
+  return (signal.number == SIGSEGV || signal.number == SIGBUS) && !signal.sender;
+}
+
+bool is_filler_pattern(Address address) {
+  const std::string digits = fmt::format("{:x}", address >> 8);
+  const bool repeats = digits.size() >= 6 && digits.substr(2) == digits.substr(0, digits.size() - 2) && !digits.starts_with("55");
+  return repeats || starts_with_any(digits, {"deadbe", "baadf0", "123456"});
+}
+
+}  // namespace cuda_why

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "snapshot/snapshot.hpp"
+
+namespace cuda_why {
+
+std::string signal_name(int number);
+std::optional<int> signal_number(std::string_view name_or_description);  // "SIGSEGV" or "Segmentation fault".
+bool dumps_core(int number);
+bool is_memory_fault(const Signal& signal);  // SIGSEGV or SIGBUS, and not known to have been sent.
+
+bool is_filler_pattern(Address address);     // Such as 0x41414141 or 0xdeadbeef, give or take a field's offset.
+
+constexpr Address kNullPageEnd = 0x10000;  // Linux maps nothing below this by default (vm.mmap_min_addr).
+constexpr Address kUserSpaceEnd = 1ULL << 47;
+
+}  // namespace cuda_why

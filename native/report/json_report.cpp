@@ -1,0 +1,129 @@
+#include "report/json_report.hpp"
+
+#include "analysis/diagnosis.hpp"
+#include "analysis/warnings.hpp"
+#include "analysis/wording.hpp"
+#include "knowledge/signals.hpp"
+#include "report/json_output.hpp"
+#include "report/library_report.hpp"
+#include "report/stack_text.hpp"
+#include "snapshot/enum_names.hpp"
+#include "support/text.hpp"
+
+namespace cuda_why {
+namespace {
+
+Json address(std::optional<Address> value) { return value ? Json(hex(*value)) : Json(); }
+Json list(const std::vector<std::string>& sentences) { return sentences; }
+
+template <class Enum>
+Json name_or_null(std::optional<Enum> value) {
+  return value ? Json(name_of(*value)) : Json();
+}
+
+Json map_list(const auto& items, auto convert) {
+  Json result = Json::array();
+  for (const auto& item : items) result.push_back(convert(item));
+  return result;
+}
+
+Json finding_json(const Finding& finding) {
+  return {{"cause", finding.cause}, {"confidence", name_of(finding.confidence)}, {"summary", finding.summary},
+          {"evidence", list(finding.evidence)}, {"against", list(finding.against)}, {"fixes", list(finding.fixes)},
+          {"next_step", or_null(finding.next_step)}};
+}
+
+Json frames_json(const StackView& stack, const ViewFrame* blame) {
+  return map_list(shown_frames(stack), [&](const ViewFrame* frame) {
+    const Frame* native = frame->native;
+    const bool is_private = frame->name.starts_with("libcudart_static_");
+    return Json{{"function", is_private ? Json() : or_null(frame->function)},
+                {"library", frame->library != nullptr ? Json(file_name(frame->library)) : Json()},
+                {"version", frame->library != nullptr ? or_null(frame->library->version) : Json()},
+                {"offset", native != nullptr ? address(native->offset) : Json()},
+                {"pc", native != nullptr ? address(native->pc) : Json()},
+                {"file", or_null(frame->file)},
+                {"line", frame->line > 0 ? Json(frame->line) : Json()},
+                {"label", frame->label},
+                {"trust", name_of(frame->trust)},
+                {"blame", frame == blame}};
+  });
+}
+
+Json library_json(const Snapshot& snapshot, const Library& library) {
+  Json json{{"path", library.path}, {"version", or_null(library.version)}, {"build_id", or_null(library.build_id)}, {"file", name_of(library.file)}};
+  if (library.installation) json["installation"] = {{"kind", name_of(library.installation->kind)}, {"root", library.installation->root}};
+  if (library.load) {
+    json["rule"] = name_of(library.load->rule);
+    json["entry"] = or_null(library.load->entry);
+    json["needed_by"] = library.load->needed_by ? Json(snapshot.libraries[*library.load->needed_by].path) : Json();
+    json["shadowed"] = or_null(library.load->shadowed);
+  }
+  if (library.cuda && library.cuda->registers_kernels) json["nvcc"] = or_null(library.cuda->nvcc);
+  return json;
+}
+
+Json handle_json(const Handle& handle) {
+  return {{"kind", handle.kind}, {"address", address(handle.address)}, {"state", name_of(handle.state)},
+          {"api", handle.api}, {"source", or_null(handle.source)}, {"basis", handle.basis}};
+}
+
+Json fault_json(const Crash& crash) {
+  const Snapshot& snapshot = crash.snapshot;
+  const Instruction instruction = snapshot.instruction.value_or(Instruction{});
+  return {{"signal", snapshot.signal ? Json(signal_name(snapshot.signal->number)) : Json()},
+          {"address", address(crash.fault_address())},
+          {"region", snapshot.fault_region ? Json(name_of(snapshot.fault_region->kind)) : Json()},
+          {"instruction", or_null(instruction.text)},
+          {"access", name_or_null(instruction.access)},
+          {"register", or_null(instruction.base_register)},
+          {"handled", snapshot.signal && snapshot.signal->handled}};
+}
+
+Json crash_json(const Snapshot& snapshot) {
+  const Crash crash(snapshot);
+  const Diagnosis diagnosis = snapshot.has_crash() ? diagnose(crash) : Diagnosis{.warnings = find_warnings(snapshot, "")};
+  Json json{{"schema", kReportSchema},
+            {"headline", headline(crash)},
+            {"verdict", snapshot.has_crash() ? finding_json(diagnosis.verdict) : Json()},
+            {"alternatives", map_list(diagnosis.alternatives, finding_json)},
+            {"warnings", list(diagnosis.warnings)},
+            {"missing", snapshot.gaps},
+            {"fault", fault_json(crash)},
+            {"frames", frames_json(crash.stacks.front(), diagnosis.verdict.blame)},
+            {"handles", map_list(snapshot.handles, handle_json)}};
+  json["messages"] = map_list(snapshot.messages, [](const Message& message) {
+    return Json{{"origin", name_of(message.origin)}, {"type", or_null(message.type)}, {"text", message.text}};
+  });
+  json["python"] = snapshot.python ? Json{{"version", snapshot.python->version}, {"shutting_down", snapshot.python->shutting_down}} : Json();
+  json["libraries"] = map_list(snapshot.libraries, [&](const Library& library) { return library_json(snapshot, library); });
+  json["finalisation"] = !snapshot.finalisation ? Json() : map_list(snapshot.finalisation->order, [&](LibraryIndex index) {
+    return Json{{"path", snapshot.libraries[index].path}, {"state", exit_state(snapshot, index)}};
+  });
+  json["other_threads"] = map_list(std::span(crash.stacks).subspan(1), [](const StackView& stack) {
+    return Json{{"id", or_null(stack.thread->id)}, {"name", or_null(stack.thread->name)}, {"frames", frames_json(stack, nullptr)}};
+  });
+  return json;
+}
+
+}  // namespace
+
+std::string json_report(std::span<const Snapshot> snapshots) {
+  Json json = crash_json(snapshots.front());
+  json["further"] = map_list(snapshots.subspan(1), crash_json);
+  return to_text(json);
+}
+
+std::string json_frame_labels(const Snapshot& snapshot) {
+  const Crash crash(snapshot);
+  Json labels = Json::object();
+  for (const StackView& stack : crash.stacks) {
+    for (const ViewFrame& frame : stack.frames) {
+      if (frame.role != Role::cuda_internal || frame.native == nullptr || !frame.native->pc) continue;
+      labels[hex(*frame.native->pc)] = printable(fmt::format("{} [{}, {}]", frame_title(frame), frame_place(frame), frame.label));
+    }
+  }
+  return to_text(labels);
+}
+
+}  // namespace cuda_why

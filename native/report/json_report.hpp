@@ -1,0 +1,17 @@
+#pragma once
+
+#include <span>
+
+#include "snapshot/snapshot.hpp"
+
+namespace cuda_why {
+
+constexpr int kReportSchema = 1;
+
+// The first crash, with the others under "further".
+std::string json_report(std::span<const Snapshot> snapshots);
+
+// For a debugger's frame filter: the title and label of each unnamed CUDA frame, by pc.
+std::string json_frame_labels(const Snapshot& snapshot);
+
+}  // namespace cuda_why

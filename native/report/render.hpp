@@ -1,0 +1,19 @@
+#pragma once
+
+#include <span>
+
+#include "snapshot/snapshot.hpp"
+
+namespace cuda_why {
+
+enum class View { diagnosis, frames, libraries, handles };
+
+struct Format {
+  bool json = false;  // JSON holds every view.
+  bool colour = false;
+};
+
+// Throws an Error if a diagnosis is asked of a process that has not crashed.
+std::string render(std::span<const Snapshot> snapshots, View view, Format format);
+
+}  // namespace cuda_why

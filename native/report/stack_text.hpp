@@ -1,0 +1,14 @@
+#pragma once
+
+#include "analysis/stack_view.hpp"
+#include "report/page.hpp"
+
+namespace cuda_why {
+
+// The frames that a report shows, which leaves out the interpreter's. Their positions are the frame numbers.
+std::vector<const ViewFrame*> shown_frames(const StackView& stack);
+
+// A brief stack folds the system's frames and repeats, and stops soon after the blamed frame.
+void write_stack(Page& page, const StackView& stack, const ViewFrame* blame, bool brief);
+
+}  // namespace cuda_why

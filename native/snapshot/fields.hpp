@@ -1,0 +1,88 @@
+// The JSON field of each member, stated once for both the writer and the reader. Released names never change.
+#pragma once
+
+#include <concepts>
+#include <type_traits>
+
+#include "snapshot/snapshot.hpp"
+
+namespace cuda_why {
+
+template <class T, class Struct>
+concept Is = std::same_as<std::remove_const_t<T>, Struct>;
+
+void fields(auto& io, Is<Signal> auto& v) {
+  io("number", v.number), io("code", v.code), io.hex("address", v.address), io("sender", v.sender);
+  io("handled", v.handled);
+}
+
+void fields(auto& io, Is<Instruction> auto& v) {
+  io("text", v.text), io("extension", v.extension), io("is_trap", v.is_trap), io("access", v.access);
+  io.hex("address", v.address), io("base_register", v.base_register), io.hex("base_value", v.base_value);
+}
+
+void fields(auto& io, Is<Cpu> auto& v) { io("description", v.description), io("present", v.present), io("absent", v.absent); }
+
+void fields(auto& io, Is<Region> auto& v) {
+  io("kind", v.kind), io.hex("start", v.start), io.hex("end", v.end), io("path", v.path);
+}
+
+void fields(auto& io, Is<SourceLine> auto& v) { io("function", v.function), io("file", v.file), io("line", v.line); }
+
+void fields(auto& io, Is<Callee> auto& v) { io("function", v.function), io.library("library", v.library); }
+
+void fields(auto& io, Is<Frame> auto& v) {
+  io.hex("pc", v.pc), io.library("library", v.library), io.hex("offset", v.offset), io("function", v.function);
+  io("file", v.file), io("line", v.line), io("inlined", v.inlined), io("python", v.python), io("callee", v.callee);
+  io("trust", v.trust), io("is_signal_return", v.is_signal_return);
+}
+
+void fields(auto& io, Is<Thread> auto& v) {
+  io("id", v.id), io("name", v.name), io("frames", v.frames), io("omitted_frames", v.omitted_frames);
+  io("omitted_at", v.omitted_at), io("complete", v.complete), io("python", v.python);
+}
+
+void fields(auto& io, Is<Installation> auto& v) { io("kind", v.kind), io("root", v.root); }
+
+void fields(auto& io, Is<LoadReason> auto& v) {
+  io("rule", v.rule), io.library("needed_by", v.needed_by), io("entry", v.entry), io("shadowed", v.shadowed);
+}
+
+void fields(auto& io, Is<CudaUse> auto& v) {
+  io("imports", v.imports), io("registers_kernels", v.registers_kernels);
+  io("lacks_registration_end", v.lacks_registration_end), io("has_static_runtime", v.has_static_runtime);
+  io("nvcc", v.nvcc);
+}
+
+void fields(auto& io, Is<Library> auto& v) {
+  io("path", v.path), io("real_path", v.real_path), io("soname", v.soname), io("build_id", v.build_id);
+  io("version", v.version), io("version_source", v.version_source), io("is_program", v.is_program), io("file", v.file);
+  io("installation", v.installation), io("load", v.load), io("needs", v.needs), io("cuda", v.cuda);
+  io("cxx_abi", v.cxx_abi), io("compiler", v.compiler), io("is_stub", v.is_stub);
+}
+
+void fields(auto& io, Is<Finalisation> auto& v) { io.library("order", v.order), io("current", v.current); }
+
+void fields(auto& io, Is<Handle> auto& v) {
+  io("kind", v.kind), io("api", v.api), io.hex("address", v.address), io("source", v.source), io("state", v.state);
+  io("basis", v.basis), io("region", v.region);
+}
+
+void fields(auto& io, Is<Buffer> auto& v) {
+  io("role", v.role), io.hex("address", v.address), io("size", v.size), io("region", v.region);
+}
+
+void fields(auto& io, Is<Message> auto& v) { io("origin", v.origin), io("type", v.type), io("text", v.text); }
+
+void fields(auto& io, Is<Python> auto& v) { io("version", v.version), io("shutting_down", v.shutting_down); }
+
+void fields(auto& io, Is<Snapshot> auto& v) {
+  io("origin", v.origin), io("pid", v.pid), io("host", v.host), io("time", v.time), io("environment", v.environment);
+  io("forked", v.forked), io("driver_started", v.driver_started), io("allocator", v.allocator);
+  io("kernel_driver", v.kernel_driver), io("python", v.python), io("signal", v.signal);
+  io("instruction", v.instruction), io("fault_region", v.fault_region), io("cpu", v.cpu), io("messages", v.messages);
+  io("threads", v.threads), io("libraries", v.libraries), io("load_order_known", v.load_order_known);
+  io("finalisation", v.finalisation), io("handles", v.handles), io("buffers", v.buffers), io("gaps", v.gaps);
+}
+
+}  // namespace cuda_why

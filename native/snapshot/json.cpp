@@ -1,0 +1,181 @@
+#include "snapshot/json.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "snapshot/enum_names.hpp"
+#include "snapshot/fields.hpp"
+#include "support/error.hpp"
+#include "support/file.hpp"
+#include "support/text.hpp"
+
+namespace cuda_why {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr const char* kFormatKey = "cuda_why_snapshot";
+constexpr int kDeepestNesting = 32;
+
+template <class T>
+concept Optional = requires(T value) { value.has_value(); };
+template <class T>
+concept List = std::same_as<T, std::vector<typename T::value_type>>;
+template <class T>
+concept Scalar = std::is_arithmetic_v<T> || std::same_as<T, std::string> || requires { typename T::mapped_type; };
+
+// Leaves out whatever is absent, to keep snapshots small.
+struct Writer {
+  Json object = Json::object();
+
+  template <class T>
+  static Json write(const T& value) {
+    if constexpr (Scalar<T>) {
+      return value;
+    } else if constexpr (std::is_enum_v<T>) {
+      return name_of(value);
+    } else if constexpr (List<T>) {
+      Json list = Json::array();
+      for (const auto& element : value) list.push_back(write(element));
+      return list;
+    } else {
+      Writer writer;
+      fields(writer, value);
+      return std::move(writer.object);
+    }
+  }
+
+  template <class T>
+  void operator()(const char* key, const T& value) {
+    if constexpr (Optional<T>) {
+      if (value) object[key] = write(*value);
+    } else if constexpr (requires { value.empty(); }) {
+      if (!value.empty()) object[key] = write(value);
+    } else if (std::is_enum_v<T> || value != T{}) {
+      object[key] = write(value);
+    }
+  }
+
+  void hex(const char* key, const std::optional<Address>& value) {
+    if (value) object[key] = cuda_why::hex(*value);
+  }
+
+  void library(const char* key, const auto& value) { (*this)(key, value); }
+};
+
+// The reader's objects are sorted: inserting into an ordered one takes linear time.
+struct Reader {
+  const nlohmann::json& object;
+  size_t library_count;
+
+  template <class T>
+  void read(const nlohmann::json& json, T& value) const {
+    if constexpr (Optional<T>) {
+      read(json, value.emplace(typename T::value_type{}));
+    } else if constexpr (Scalar<T>) {
+      if (json.is_number_float()) throw Error("{} is not a whole number", json.dump());
+      json.get_to(value);
+    } else if constexpr (std::is_enum_v<T>) {
+      const auto names = names_of(T{});
+      const auto name = std::ranges::find(names, json.get<std::string>());
+      if (name == names.end()) throw Error("{} is not a known value", abbreviate(json.dump(), 80));
+      value = static_cast<T>(name - names.begin());
+    } else if constexpr (List<T>) {
+      for (const auto& element : json.get_ref<const nlohmann::json::array_t&>()) read(element, value.emplace_back());
+    } else {
+      if (!json.is_object()) throw Error("an object was expected");
+      Reader reader{json, library_count};
+      fields(reader, value);
+    }
+  }
+
+  template <class T>
+  void operator()(const char* key, T& value) const {
+    const auto found = object.find(key);
+    if (found == object.end() || found->is_null()) return;
+    try {
+      read(*found, value);
+    } catch (const std::exception& error) {
+      throw Error("{}: {}", key, error.what());
+    }
+  }
+
+  void hex(const char* key, auto& value) const {
+    std::string text;
+    (*this)(key, text);
+    if (text.empty()) return;
+    const auto number = parse_hex(text);
+    if (!number) throw Error("{}: \"{}\" is not a hexadecimal number", key, abbreviate(text, 80));
+    value = *number;
+  }
+
+  void check_library(const char* key, LibraryIndex index) const {
+    if (index >= library_count) throw Error("{}: there is no library number {}", key, index);
+  }
+
+  void library(const char* key, std::optional<LibraryIndex>& index) const {
+    (*this)(key, index);
+    if (index) check_library(key, *index);
+  }
+
+  void library(const char* key, std::vector<LibraryIndex>& indexes) const {
+    (*this)(key, indexes);
+    for (const LibraryIndex index : indexes) check_library(key, index);
+  }
+};
+
+Snapshot read_snapshot(const nlohmann::json& json) {
+  Snapshot snapshot;
+  Reader{json, json.contains("libraries") ? json["libraries"].size() : 0}.read(json, snapshot);
+  const auto& finalisation = snapshot.finalisation;
+  if (finalisation && finalisation->current >= finalisation->order.size()) {
+    throw Error("finalisation: current is past the end of the order");
+  }
+  return snapshot;
+}
+
+}  // namespace
+
+std::string snapshots_to_json(const std::vector<Snapshot>& snapshots) {
+  Writer writer;
+  writer(kFormatKey, kSnapshotFormat);
+  fields(writer, snapshots.at(0));
+  writer("further", std::vector(snapshots.begin() + 1, snapshots.end()));
+  return writer.object.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+std::vector<Snapshot> snapshots_from_json(std::string_view text) {
+  if (text.size() > kLargestSnapshot) throw Error("the snapshot is larger than {}", byte_size(kLargestSnapshot));
+  int format = 0;
+  try {
+    const auto json = nlohmann::json::parse(text, [](int depth, auto /*event*/, auto& /*value*/) {
+      if (depth > kDeepestNesting) throw Error("it is nested more than {} deep", kDeepestNesting);
+      return true;
+    });
+    Reader{json, 0}(kFormatKey, format);
+    if (format < 1) throw Error("it has no format number");
+    if (format <= kSnapshotFormat) {
+      std::vector<Snapshot> snapshots{read_snapshot(json)};
+      for (const auto& further : json.value("further", nlohmann::json::array())) {
+        snapshots.push_back(read_snapshot(further));
+      }
+      return snapshots;
+    }
+  } catch (const std::exception& error) {
+    throw Error("the snapshot is damaged: {}", abbreviate(error.what(), 300));
+  }
+  throw Error("the snapshot has format {}, and this cuda-why reads up to {}; upgrade cuda-why", format, kSnapshotFormat);
+}
+
+void save_snapshots(const std::string& path, const std::vector<Snapshot>& snapshots) {
+  if (const auto old = File::try_open(path); old && old->size() > 0 && !looks_like_snapshot(old->start(4096))) {
+    throw Error("{} exists and is not a snapshot; remove it, or save under another name", path);
+  }
+  write_file(path, snapshots_to_json(snapshots));
+}
+
+bool looks_like_snapshot(std::string_view start) {
+  if (start.starts_with("\xef\xbb\xbf")) start.remove_prefix(3);
+  return trim(start).starts_with('{') && contains(start, fmt::format("\"{}\"", kFormatKey));
+}
+
+}  // namespace cuda_why

@@ -1,0 +1,225 @@
+// The facts of one crash, as plain data. Any fact can be absent (an empty string, list or optional), and absent is
+// not false. docs/formats.md describes the JSON form.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace cuda_why {
+
+using Address = uint64_t;
+using LibraryIndex = size_t;  // Into Snapshot::libraries.
+
+enum class Origin { core, debugger, process, text };
+
+struct Signal {
+  int number = 0;
+  std::optional<int> code;  // si_code
+  std::optional<Address> address;
+  std::optional<int> sender;  // The process that sent it, if it was not a fault.
+  bool handled = false;       // A handler caught this signal first, and then ended the process.
+};
+
+enum class Access { read, write, execute };
+
+struct Instruction {
+  std::string text;
+  std::string extension;  // The CPU feature that it needs, such as "AVX2"; empty for the baseline.
+  bool is_trap = false;   // An instruction whose purpose is to stop the program.
+  std::optional<Access> access;
+  std::optional<Address> address;  // What it accessed.
+  std::string base_register;
+  std::optional<Address> base_value;
+};
+
+struct Cpu {
+  std::string description;
+  std::vector<std::string> present;
+  std::vector<std::string> absent;
+};
+
+enum class RegionKind {
+  null_page,
+  impossible,  // No process can have this address.
+  unmapped,
+  released_block,  // Unmapped, and shaped like a large block that malloc has given back.
+  unloaded_library,
+  past_buffer,
+  stack_guard,
+  stack,
+  device_reservation,
+  inaccessible,
+  freed_chunk,
+  heap,
+  shared_memory,
+  library,
+  mapped_file,
+  anonymous,
+};
+
+// What an address points into. For `past_buffer` the bounds are those of the buffer that it overran.
+struct Region {
+  RegionKind kind = RegionKind::unmapped;
+  std::optional<Address> start;
+  std::optional<Address> end;
+  std::string path;
+};
+
+struct SourceLine {
+  std::string function;
+  std::string file;
+  int line = 0;
+};
+
+// How a frame was found, from the most to the least reliable.
+enum class Trust { context, unwind_table, return_slot, frame_pointer, reported, scan };
+
+// The function that a frame's call instruction names, where it is not the next frame's: a tail call hid it.
+struct Callee {
+  std::string function;
+  std::optional<LibraryIndex> library;
+};
+
+struct Frame {
+  std::optional<Address> pc;
+  std::optional<LibraryIndex> library;
+  std::optional<Address> offset;  // The pc as an address in the library's file: the same in every run.
+  std::string function;           // Demangled.
+  std::string file;
+  int line = 0;
+  std::vector<SourceLine> inlined;  // Innermost first.
+  std::vector<SourceLine> python;   // The Python calls that this interpreter frame runs, innermost first.
+  std::optional<Callee> callee;
+  Trust trust = Trust::reported;
+  bool is_signal_return = false;
+};
+
+struct Thread {
+  std::optional<int> id;
+  std::string name;
+  std::vector<Frame> frames;
+  size_t omitted_frames = 0;  // A very deep stack keeps its two ends.
+  size_t omitted_at = 0;
+  bool complete = false;           // The unwinder reached the thread's first function.
+  std::vector<SourceLine> python;  // Python calls that could not be matched to an interpreter frame.
+};
+
+enum class InstallKind { other, system, toolkit, conda, pip };
+
+struct Installation {
+  InstallKind kind = InstallKind::other;
+  std::string root;
+};
+
+enum class LoadRule { unknown, preload, rpath, ld_library_path, runpath, cache, default_path, path, dlopen };
+
+struct LoadReason {
+  LoadRule rule = LoadRule::unknown;
+  std::optional<LibraryIndex> needed_by;
+  std::string entry;                                 // The entry of the search path that matched, as written.
+  std::optional<std::vector<std::string>> shadowed;  // Other copies, later on the search path.
+};
+
+enum class FileState { unchecked, found, missing, differs };
+enum class CxxAbi { pre_cxx11, cxx11 };
+
+// How a library or program that is not NVIDIA's uses CUDA.
+struct CudaUse {
+  std::map<std::string, std::string> imports;  // For each family that it imports from, one of the functions.
+  bool registers_kernels = false;
+  bool lacks_registration_end = false;  // It registers kernels in the manner of nvcc 10.0 and older.
+  bool has_static_runtime = false;
+  std::string nvcc;
+};
+
+struct Library {
+  std::string path;       // As the loader has it.
+  std::string real_path;  // With links resolved, if that differs.
+  std::string soname;
+  std::string build_id;
+  std::string version;
+  std::string version_source;
+  bool is_program = false;
+  FileState file = FileState::unchecked;
+  std::optional<Installation> installation;
+  std::optional<LoadReason> load;
+  std::optional<std::vector<std::string>> needs;  // Its dependencies on CUDA libraries.
+  std::optional<CudaUse> cuda;
+  std::optional<CxxAbi> cxx_abi;
+  std::string compiler;
+  bool is_stub = false;  // A libcuda that exists only to be linked against.
+};
+
+// The loader's order of running destructors at exit.
+struct Finalisation {
+  std::vector<LibraryIndex> order;
+  std::optional<size_t> current;  // A position in `order`. Those before it have gone.
+};
+
+enum class HandleState { unknown, live, freed, null, not_a_pointer };
+
+struct Handle {
+  std::string kind;
+  std::string api;
+  std::optional<Address> address;
+  std::string source;  // Where the value was found.
+  HandleState state = HandleState::unknown;
+  std::string basis;  // How the state is known.
+  std::optional<RegionKind> region;
+};
+
+// A pointer argument of a copy or a host callback.
+struct Buffer {
+  std::string role;  // "source", "destination" or "callback data"
+  Address address = 0;
+  std::optional<uint64_t> size;
+  RegionKind region = RegionKind::unmapped;
+};
+
+enum class MessageOrigin { log, abort, exception };
+
+struct Message {
+  MessageOrigin origin = MessageOrigin::log;
+  std::string type;  // Of an exception.
+  std::string text;
+};
+
+struct Python {
+  std::string version;
+  bool shutting_down = false;
+};
+
+struct Snapshot {
+  Origin origin = Origin::core;
+  std::optional<int> pid;
+  std::string host;
+  std::optional<int64_t> time;  // Seconds since 1970.
+  std::map<std::string, std::string> environment;
+  std::optional<bool> forked;          // A child that has not called exec.
+  std::optional<bool> driver_started;  // The process has GPU device files mapped.
+  std::string allocator;               // The library that replaces glibc's malloc, if any.
+  std::string kernel_driver;           // The version of NVIDIA's kernel module.
+  std::optional<Python> python;
+
+  std::optional<Signal> signal;
+  std::optional<Instruction> instruction;
+  std::optional<Region> fault_region;
+  std::optional<Cpu> cpu;
+  std::vector<Message> messages;
+
+  std::vector<Thread> threads;      // The crashing thread comes first.
+  std::vector<Library> libraries;   // In load order, if `load_order_known`.
+  bool load_order_known = false;
+  std::optional<Finalisation> finalisation;
+  std::vector<Handle> handles;
+  std::vector<Buffer> buffers;
+
+  std::vector<std::string> gaps;  // What could not be read, as sentences.
+
+  bool has_crash() const { return signal || origin == Origin::text; }
+};
+
+}  // namespace cuda_why

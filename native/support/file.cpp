@@ -1,0 +1,115 @@
+#include "support/file.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <memory>
+
+#include "support/error.hpp"
+#include "support/text.hpp"
+
+namespace cuda_why {
+
+File::~File() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+std::optional<File> File::try_open(const std::string& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+  const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (descriptor < 0) return std::nullopt;
+  return File(descriptor);
+}
+
+File File::open(const std::string& path) {
+  errno = 0;
+  if (auto file = try_open(path)) return std::move(*file);
+  throw Error("cannot read it: {}", errno != 0 ? last_system_error() : "it is not a regular file");
+}
+
+uint64_t File::size() const {
+  struct stat status {};
+  return fstat(descriptor_, &status) == 0 ? static_cast<uint64_t>(status.st_size) : 0;
+}
+
+size_t File::read_at(uint64_t offset, std::span<std::byte> out) const {
+  size_t done = 0;
+  while (done < out.size()) {
+    const ssize_t count = pread(descriptor_, &out[done], out.size() - done, static_cast<off_t>(offset + done));
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) break;
+    done += static_cast<size_t>(count);
+  }
+  return done;
+}
+
+std::string File::start(size_t size) const {
+  std::string bytes(size, '\0');
+  bytes.resize(read_at(0, std::as_writable_bytes(std::span(bytes))));
+  return bytes;
+}
+
+bool File::write(std::string_view text) const {
+  while (!text.empty()) {
+    const ssize_t count = ::write(descriptor_, text.data(), text.size());
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) return false;
+    text.remove_prefix(static_cast<size_t>(count));
+  }
+  return true;
+}
+
+std::optional<std::string> read_file(const std::string& path, size_t limit) {
+  const auto file = File::try_open(path);
+  if (!file || file->size() > limit) return std::nullopt;
+  std::string text;
+  // Files in /proc report a size of 0, so read to the end.
+  for (size_t step = file->size() + 4096; text.size() <= limit; step = text.size()) {
+    const size_t known = text.size();
+    text.resize(known + step);
+    const size_t count = file->read_at(known, std::as_writable_bytes(std::span(text).subspan(known)));
+    text.resize(known + count);
+    if (count < step) return text;
+  }
+  return std::nullopt;
+}
+
+void write_file(const std::string& path, std::string_view text) {
+  struct stat status {};
+  const bool in_place = lstat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);  // Such as /dev/stdout.
+  const std::string written = in_place ? path : fmt::format("{}.{}.part", path, getpid());
+  const File file(::open(written.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  if (file.descriptor() >= 0 && file.write(text) && (in_place || rename(written.c_str(), path.c_str()) == 0)) return;
+  const std::string reason = last_system_error();
+  if (!in_place) unlink(written.c_str());
+  throw Error("cannot write {}: {}", path, reason);
+}
+
+std::vector<std::string> list_directory(const std::string& path) {
+  std::vector<std::string> names;
+  const std::unique_ptr<DIR, decltype([](DIR* open) { closedir(open); })> directory(opendir(path.c_str()));
+  while (const dirent* entry = directory ? readdir(directory.get()) : nullptr) {
+    if (!is_one_of(entry->d_name, {".", ".."})) names.emplace_back(entry->d_name);
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
+bool is_same_file(const std::string& left, const std::string& right) {
+  struct stat first {};
+  struct stat second {};
+  return stat(left.c_str(), &first) == 0 && stat(right.c_str(), &second) == 0 && first.st_dev == second.st_dev &&
+         first.st_ino == second.st_ino;
+}
+
+std::string last_system_error() { return std::strerror(errno); }
+
+}  // namespace cuda_why

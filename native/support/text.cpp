@@ -1,0 +1,174 @@
+#include "support/text.hpp"
+
+#include <fmt/core.h>
+
+#include <charconv>
+
+namespace cuda_why {
+namespace {
+
+constexpr auto npos = std::string_view::npos;
+
+bool matches_glob(std::string_view text, std::string_view pattern) {
+  size_t star = pattern.find('*');
+  if (star == npos) return text == pattern;
+  if (!text.starts_with(pattern.substr(0, star))) return false;
+  text.remove_prefix(star);
+  pattern.remove_prefix(star + 1);
+  while ((star = pattern.find('*')) != npos) {
+    const size_t at = text.find(pattern.substr(0, star));
+    if (at == npos) return false;
+    text.remove_prefix(at + star);
+    pattern.remove_prefix(star + 1);
+  }
+  return text.ends_with(pattern);
+}
+
+template <class Number>
+std::optional<Number> parse_number(std::string_view text, int base) {
+  Number value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base);
+  if (error != std::errc{} || end != text.data() + text.size()) return std::nullopt;
+  return value;
+}
+
+// The length of the harmless UTF-8 character at the start of `text`, or 0.
+size_t printable_length(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  if (lead < 0x80) return lead >= 0x20 && lead != 0x7f ? 1 : 0;
+  if (lead < 0xc2 || lead > 0xf4) return 0;
+  const size_t length = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
+  if (text.size() < length) return 0;
+  uint32_t code = lead & (0x7fU >> length);
+  for (size_t i = 1; i < length; ++i) {
+    const auto byte = static_cast<unsigned char>(text[i]);
+    if ((byte & 0xc0) != 0x80) return 0;
+    code = code << 6 | (byte & 0x3f);
+  }
+  const uint32_t smallest = length == 2 ? 0xa0 : length == 3 ? 0x800 : 0x10000;  // 0x80 to 0x9f are controls.
+  const bool reorders = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+  const bool invalid = code < smallest || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff);
+  return reorders || invalid ? 0 : length;
+}
+
+}  // namespace
+
+bool contains_any(std::string_view text, Words parts) {
+  return std::ranges::any_of(parts, [&](std::string_view part) { return contains(text, part); });
+}
+
+bool starts_with_any(std::string_view text, Words prefixes) {
+  return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return text.starts_with(prefix); });
+}
+
+bool is_one_of(std::string_view text, Words words) { return has(words, text); }
+
+bool matches(std::string_view text, std::string_view pattern) {
+  for (; !pattern.empty(); pattern = after(pattern, "|")) {
+    if (matches_glob(text, before(pattern, "|"))) return true;
+  }
+  return false;
+}
+
+std::string lower(std::string_view text) {
+  std::string result(text);
+  for (char& c : result) {
+    if (is_upper(c)) c = static_cast<char>(c - 'A' + 'a');
+  }
+  return result;
+}
+
+std::string_view trim(std::string_view text) {
+  const size_t first = text.find_first_not_of(" \t\r\n");
+  return first == npos ? std::string_view{} : text.substr(first, text.find_last_not_of(" \t\r\n") - first + 1);
+}
+
+std::string_view before(std::string_view text, std::string_view separator) {
+  return text.substr(0, text.find(separator));
+}
+
+std::string_view after(std::string_view text, std::string_view separator) {
+  const size_t at = text.find(separator);
+  return at == npos ? std::string_view{} : text.substr(at + separator.size());
+}
+
+std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
+  std::vector<std::string_view> parts;
+  while (!text.empty()) {
+    const size_t end = std::min(text.find_first_of(separators), text.size());
+    if (end > 0) parts.push_back(text.substr(0, end));
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  return parts;
+}
+
+std::string join(const std::vector<std::string>& parts, std::string_view separator) {
+  std::string result;
+  for (const std::string& part : parts) {
+    if (&part != parts.data()) result += separator;
+    result += part;
+  }
+  return result;
+}
+
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
+  std::string result;
+  for (size_t at = text.find(from); at != npos; at = text.find(from)) {
+    result.append(text.substr(0, at)).append(to);
+    text.remove_prefix(at + from.size());
+  }
+  return result.append(text);
+}
+
+std::string abbreviate(std::string_view text, size_t limit) {
+  if (text.size() <= limit) return std::string(text);
+  size_t end = limit - 3;
+  while (end > 0 && (static_cast<unsigned char>(text[end]) & 0xc0) == 0x80) --end;
+  return std::string(text.substr(0, end)) + "...";
+}
+
+std::optional<uint64_t> parse_hex(std::string_view text) {
+  if (starts_with_any(text, {"0x", "0X"})) text.remove_prefix(2);
+  return parse_number<uint64_t>(text, 16);
+}
+
+std::optional<int> parse_int(std::string_view text) { return parse_number<int>(text, 10); }
+
+std::string hex(uint64_t value) { return fmt::format("{:#x}", value); }
+
+std::string ordinal(size_t number) {
+  const size_t digit = number / 10 % 10 == 1 ? 0 : number % 10;
+  return fmt::format("{}{}", number, digit == 1 ? "st" : digit == 2 ? "nd" : digit == 3 ? "rd" : "th");
+}
+
+std::string count_of(size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string with_article(std::string_view noun) {
+  return fmt::format("{} {}", starts_with_any(noun, {"a", "e", "i", "o", "NCCL"}) ? "an" : "a", noun);
+}
+
+std::string byte_size(uint64_t bytes) {
+  if (bytes < 10 << 10) return count_of(bytes, "byte");
+  if (bytes < 10 << 20) return fmt::format("{} KiB", bytes >> 10);
+  return bytes < 10ULL << 30 ? fmt::format("{} MiB", bytes >> 20) : fmt::format("{} GiB", bytes >> 30);
+}
+
+std::string printable(std::string_view text) {
+  std::string result;
+  while (!text.empty()) {
+    const size_t length = printable_length(text);
+    result += length > 0 ? text.substr(0, length) : fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
+    text.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return result;
+}
+
+std::string shell_quote(std::string_view text) {
+  const auto plain = [](char c) { return is_word_character(c) || contains("@%+=:,./-", {&c, 1}); };
+  if (!text.empty() && std::ranges::all_of(text, plain)) return std::string(text);
+  return "'" + replace_all(text, "'", "'\\''") + "'";
+}
+
+}  // namespace cuda_why

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace cuda_why {
+
+using Words = std::initializer_list<std::string_view>;
+
+inline bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+bool contains_any(std::string_view text, Words parts);
+bool starts_with_any(std::string_view text, Words prefixes);
+bool is_one_of(std::string_view text, Words words);
+
+inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
+inline bool is_upper(char c) { return c >= 'A' && c <= 'Z'; }
+inline bool is_lower(char c) { return c >= 'a' && c <= 'z'; }
+inline bool is_word_character(char c) { return is_digit(c) || is_upper(c) || is_lower(c) || c == '_'; }
+
+// '*' in the pattern stands for any run of characters, and '|' separates alternatives.
+bool matches(std::string_view text, std::string_view pattern);
+
+std::string lower(std::string_view text);
+std::string_view trim(std::string_view text);
+std::string_view before(std::string_view text, std::string_view separator);  // All of `text` if it is absent.
+std::string_view after(std::string_view text, std::string_view separator);   // Empty if it is absent.
+std::vector<std::string_view> split(std::string_view text, std::string_view separators);  // Drops empty parts.
+std::string join(const std::vector<std::string>& parts, std::string_view separator);
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
+std::string abbreviate(std::string_view text, size_t limit);
+
+std::optional<uint64_t> parse_hex(std::string_view text);  // With or without "0x".
+std::optional<int> parse_int(std::string_view text);
+std::string hex(uint64_t value);
+std::string ordinal(size_t number);
+std::string count_of(size_t count, std::string_view noun);
+std::string with_article(std::string_view noun);
+std::string byte_size(uint64_t bytes);
+
+// Escapes control characters, direction overrides and invalid UTF-8, so that the text cannot drive a terminal.
+std::string printable(std::string_view text);
+std::string shell_quote(std::string_view text);
+
+template <class Range, class Value>
+bool has(const Range& range, const Value& value) {
+  return std::find(std::begin(range), std::end(range), value) != std::end(range);
+}
+
+template <class Value>
+void add_once(std::vector<Value>& values, Value value) {
+  if (!has(values, value)) values.push_back(std::move(value));
+}
+
+// The first element that satisfies the predicate, or null.
+template <class Range, class Predicate>
+auto* find_where(Range&& range, Predicate predicate) {
+  auto found = std::find_if(std::begin(range), std::end(range), predicate);
+  return found == std::end(range) ? nullptr : &*found;
+}
+
+}  // namespace cuda_why

@@ -1,0 +1,3 @@
+void use_pool();
+
+int main() { use_pool(); }

@@ -1,0 +1,3 @@
+#include <cstdio>
+
+extern "C" void on_step() { std::puts("step"); }

@@ -1,0 +1,140 @@
+"""Builds and runs the samples of host.toml and gpu.toml."""
+
+import os
+import resource
+import shutil
+import subprocess
+import sys
+import tomllib
+from dataclasses import dataclass, field
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any
+
+SAMPLES = Path(__file__).resolve().parent
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
+DEPS = Path(os.environ.get("CUDA_WHY_DEPS", CACHE / "cuda-why"))
+
+
+class UnavailableError(Exception):
+    """This machine lacks something; the message says how to get it."""
+
+
+def dependency(name: str) -> Path:
+    if not (DEPS / name / ".fetched").exists():
+        raise UnavailableError(f"{name} is not in {DEPS}; run scripts/fetch-libraries {name}")
+    return DEPS / name
+
+
+def cuda_roots() -> list[Path]:
+    """The folders with CUDA 13's include and lib: the fetched wheels, or else a toolkit and this Python's wheels."""
+    fetched = sorted(DEPS.glob("cuda/lib/python3*/site-packages/nvidia"))
+    if fetched:
+        return [fetched[0] / part for part in ("cu13", "cudnn", "nccl")]
+    nvcc = shutil.which("nvcc")
+    toolkit = Path(nvcc).resolve().parent.parent if nvcc else None
+    if not toolkit or not any(toolkit.glob("lib*/libcudart.so.13")):
+        raise UnavailableError("CUDA 13 was not found; run scripts/fetch-libraries cuda")
+    return [toolkit, *(root for folder in sys.path for part in ("cudnn", "nccl") for root in Path(folder).glob(f"nvidia/{part}"))]
+
+
+def variables(needs: list[str]) -> dict[str, str]:
+    """What a sample's commands can use."""
+    compiler = "g++ -std=c++20 -O2 -pthread -Wl,--no-as-needed"
+    values = {name: str(dependency(name)) for name in needs if name != "cuda"}
+    values |= {"CXX": compiler, "SHARED": f"{compiler} -shared -fPIC", "PYTHON": sys.executable}
+    values |= {name: str(SAMPLES / name.lower()) for name in ("HOST", "GPU", "STAND_INS")} | {"PY": str(SAMPLES / "python")}
+    if "cuda" in needs:
+        roots = cuda_roots()
+        libraries = [root / ("lib64" if (root / "lib64").exists() else "lib") for root in roots]
+        flags = [f"-isystem {root}/include -L{lib} -Wl,-rpath,{lib}" for root, lib in zip(roots, libraries, strict=True)]
+        values |= {
+            "CUDA": " ".join(flags),
+            "CUDA_LIB": str(libraries[0]),
+            "NVCC": f"{roots[0]}/bin/nvcc -std=c++20 -O2 -L{libraries[0]}",
+            "CUDART": "-l:libcudart.so.13",
+            "CUBLAS": "-l:libcublas.so.13",
+            "CUBLASLT": "-l:libcublasLt.so.13",
+            "CUDNN": "-l:libcudnn.so.9",
+            "NCCL": "-l:libnccl.so.2",
+        }
+    return values
+
+
+def allow_cores() -> None:
+    """Lets this process's children write cores, into their working folders."""
+    pattern = Path("/proc/sys/kernel/core_pattern").read_text().strip()
+    _, most = resource.getrlimit(resource.RLIMIT_CORE)
+    if most == 0 or pattern.startswith("|") or "/" in pattern:
+        raise UnavailableError("cores do not go to the working folder; run: sudo sysctl kernel.core_pattern=core")
+    resource.setrlimit(resource.RLIMIT_CORE, (most, most))
+
+
+@dataclass
+class Sample:
+    name: str
+    cause: str  # The right verdict.
+    confidence: str = "likely"  # The least that is good enough.
+    blame: str = ""  # Patterns for the blamed function, separated by "|".
+    runs_on: str = "real library"
+    needs: list[str] = field(default_factory=list)  # From scripts/fetch-libraries.
+    tools: list[str] = field(default_factory=list)
+    build: str = ""  # These three are shell commands, run in the sample's own folder.
+    run: str = "./app"
+    fixed: str = ""  # By default, `run` with an argument.
+    may_survive: bool = False  # Whether the mistake crashes depends on the heap or on timing.
+
+    def environment(self, folder: Path) -> dict[str, str]:
+        for tool in self.tools:
+            if not shutil.which(tool):
+                raise UnavailableError(f"{tool} is not installed; run scripts/install-deps test")
+        own = {"TORCH_EXTENSIONS_DIR": str(folder / "torch_extensions"), "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+        return {**os.environ, **variables(self.needs), **own}
+
+    def shell(self, command: str, folder: Path) -> "subprocess.CompletedProcess[str]":
+        return subprocess.run(
+            ["bash", "-ec", command], cwd=folder, env=self.environment(folder), timeout=300, check=False,
+            stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace",
+        )
+
+    def make(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        result = self.shell(self.build, folder)
+        if result.returncode != 0:
+            raise RuntimeError(f"{self.name} does not build:\n{result.stdout}")
+
+    def run_fixed(self, folder: Path) -> "subprocess.CompletedProcess[str]":
+        return self.shell("ulimit -c 0; " + (self.fixed or f"{self.run} fixed"), folder)
+
+    def crash(self, folder: Path) -> tuple[Path | None, str]:
+        """Runs the mistake, and returns its core, if it crashed, and what it printed."""
+        allow_cores()
+        before = set(folder.iterdir())
+        output = self.shell(f"exec {self.run}", folder).stdout
+        # Under qemu the guest's core comes first, and the emulator's own follows.
+        cores = sorted((path for path in set(folder.iterdir()) - before if "core" in path.name), reverse=True)
+        return (cores[0] if cores else None), output
+
+    def objections(self, report: dict[str, Any]) -> list[str]:
+        """What is wrong with a JSON report of this sample's crash."""
+        verdict, ranks = report["verdict"], ["possible", "likely", "certain"]
+        blamed = [frame["function"] or "" for frame in report["frames"] if frame["blame"]]
+        names = [name.replace("(anonymous namespace)::", "").split("(")[0] for name in blamed]
+        problems = []
+        if verdict["cause"] != self.cause or ranks.index(verdict["confidence"]) < ranks.index(self.confidence):
+            problems.append(f"{verdict['cause']} ({verdict['confidence']}) instead of {self.cause}")
+        if self.blame and not any(fnmatch(name, pattern) for name in names for pattern in self.blame.split("|")):
+            problems.append(f"blamed {blamed} instead of {self.blame}")
+        if self.cause == "not-cuda" and (report["warnings"] or report["alternatives"]):
+            problems.append(f"false alarms: {report['warnings']} {report['alternatives']}")
+        return problems
+
+
+def load(catalogue: str) -> dict[str, Sample]:
+    defaults = {"runs_on": "real GPU"} if catalogue == "gpu" else {}
+    entries = tomllib.loads((SAMPLES / f"{catalogue}.toml").read_text())
+    samples = {name: Sample(name, **(defaults | entry)) for name, entry in entries.items()}
+    for sample in samples.values():
+        if catalogue == "gpu":
+            sample.needs.append("cuda")
+    return samples
