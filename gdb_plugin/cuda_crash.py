@@ -121,12 +121,23 @@ def bare_signal_number(is_core: bool) -> Optional[int]:
     return getattr(signal, stop.group(1), None) if stop else None
 
 
+def register(name: str) -> int:
+    try:
+        return int(gdb.newest_frame().read_register(name)) & WORD_MASK
+    except gdb.error:  # cuda-gdb cannot make a frame object at a wild address.
+        return int(gdb.parse_and_eval("$" + name)) & WORD_MASK
+
+
+def architecture() -> str:
+    names = re.findall(r'(?:currently|set to|assumed to be) "?([\w:-]+)', ask("show architecture"))
+    return names[-1] if names else "unknown"
+
+
 def describe_thread(thread: gdb.InferiorThread, register_names: List[str]) -> Description:
-    frame = gdb.newest_frame()
     registers = {}
     for name in register_names:
-        with contextlib.suppress(ValueError, gdb.error):
-            registers[name] = int(frame.read_register(name)) & WORD_MASK
+        with contextlib.suppress(ValueError, TypeError, gdb.error):
+            registers[name] = register(name)
     _, lwp, tid = thread.ptid
     described: Description = {"id": lwp or tid, "name": thread.name or "", "registers": registers}
     stop = describe_signal()
@@ -137,7 +148,9 @@ def describe_thread(thread: gdb.InferiorThread, register_names: List[str]) -> De
 
 def describe_threads(register_names: List[str], is_core: bool) -> List[Description]:
     """The thread that the signal most probably hit comes first. The user's selection is put back."""
-    selected, frame = gdb.selected_thread(), gdb.selected_frame()
+    selected, frame = gdb.selected_thread(), None
+    with contextlib.suppress(gdb.error):
+        frame = gdb.selected_frame()
     stopped = [thread for thread in gdb.selected_inferior().threads() if thread.is_stopped()]
     threads = []
     try:
@@ -146,7 +159,8 @@ def describe_threads(register_names: List[str], is_core: bool) -> List[Descripti
             threads.append(describe_thread(thread, register_names))
     finally:
         selected.switch()
-        frame.select()
+        if frame is not None:
+            frame.select()
     number = None if any("signal" in thread for thread in threads) else bare_signal_number(is_core)
     if number:
         threads[0]["signal"] = {"number": number}
@@ -191,7 +205,7 @@ def describe_process(register_names: List[str], all_threads: bool) -> Descriptio
     is_core, is_local = "- core " in layers, "- native " in layers
     sysroot = str(gdb.parameter("sysroot") or "")
     return {
-        "architecture": gdb.newest_frame().architecture().name(),
+        "architecture": architecture(),
         "pid": gdb.selected_inferior().pid,
         "is_core": is_core,
         "is_local": is_local,

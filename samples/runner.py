@@ -1,5 +1,6 @@
-"""Builds and runs the samples of host.toml and gpu.toml."""
+"""Builds and runs the samples of host.toml and gpu.toml. As a script, prints the folders of the CUDA that they use."""
 
+import contextlib
 import os
 import resource
 import shutil
@@ -27,37 +28,39 @@ def dependency(name: str) -> Path:
 
 
 def cuda_roots() -> list[Path]:
-    """The folders with CUDA 13's include and lib: the fetched wheels, or else a toolkit and this Python's wheels."""
+    """The folders with CUDA's include and lib: the fetched wheels, or else a toolkit and this Python's wheels."""
     fetched = sorted(DEPS.glob("cuda/lib/python3*/site-packages/nvidia"))
     if fetched:
         return [fetched[0] / part for part in ("cu13", "cudnn", "nccl")]
     nvcc = shutil.which("nvcc")
     toolkit = Path(nvcc).resolve().parent.parent if nvcc else None
-    if not toolkit or not any(toolkit.glob("lib*/libcudart.so.13")):
-        raise UnavailableError("CUDA 13 was not found; run scripts/fetch-libraries cuda")
-    return [toolkit, *(root for folder in sys.path for part in ("cudnn", "nccl") for root in Path(folder).glob(f"nvidia/{part}"))]
+    if not toolkit or not any(toolkit.glob("lib*/libcudart.so*")):
+        raise UnavailableError("no CUDA toolkit was found; run scripts/fetch-libraries cuda")
+    return [
+        toolkit,
+        *(root for folder in sys.path for part in ("cudnn", "nccl") for root in Path(folder).glob(f"nvidia/{part}")),
+    ]
 
 
 def variables(needs: list[str]) -> dict[str, str]:
     """What a sample's commands can use."""
     compiler = "g++ -std=c++20 -O2 -pthread -Wl,--no-as-needed"
     values = {name: str(dependency(name)) for name in needs if name != "cuda"}
-    values |= {"CXX": compiler, "SHARED": f"{compiler} -shared -fPIC", "PYTHON": sys.executable}
-    values |= {name: str(SAMPLES / name.lower()) for name in ("HOST", "GPU", "STAND_INS")} | {"PY": str(SAMPLES / "python")}
+    values |= {"COMPILE": compiler, "SHARED": f"{compiler} -shared -fPIC", "PYTHON": sys.executable}
+    values |= {name: str(SAMPLES / name.lower()) for name in ("HOST", "GPU", "STAND_INS")} | {
+        "PY": str(SAMPLES / "python")
+    }
     if "cuda" in needs:
         roots = cuda_roots()
         libraries = [root / ("lib64" if (root / "lib64").exists() else "lib") for root in roots]
-        flags = [f"-isystem {root}/include -L{lib} -Wl,-rpath,{lib}" for root, lib in zip(roots, libraries, strict=True)]
-        values |= {
-            "CUDA": " ".join(flags),
-            "CUDA_LIB": str(libraries[0]),
-            "NVCC": f"{roots[0]}/bin/nvcc -std=c++20 -O2 -L{libraries[0]}",
-            "CUDART": "-l:libcudart.so.13",
-            "CUBLAS": "-l:libcublas.so.13",
-            "CUBLASLT": "-l:libcublasLt.so.13",
-            "CUDNN": "-l:libcudnn.so.9",
-            "NCCL": "-l:libnccl.so.2",
-        }
+        flags = [
+            f"-isystem {root}/include -L{lib} -Wl,-rpath,{lib}" for root, lib in zip(roots, libraries, strict=True)
+        ]
+        values |= {"CUDA": " ".join(flags), "CUDA_LIB": str(libraries[0])}
+        values["NVCC"] = f"{roots[0]}/bin/nvcc -std=c++20 -O2 -L{libraries[0]}"
+        for name in ("cudart", "cublas", "cublasLt", "cudnn", "nccl"):  # Wheels have no unversioned links.
+            sonames = [path.name for folder in libraries for path in folder.glob(f"lib{name}.so*")]
+            values[name.upper()] = f"-l:{min(sonames, key=len)}" if sonames else f"-l{name}"
     return values
 
 
@@ -93,8 +96,16 @@ class Sample:
 
     def shell(self, command: str, folder: Path) -> "subprocess.CompletedProcess[str]":
         return subprocess.run(
-            ["bash", "-ec", command], cwd=folder, env=self.environment(folder), timeout=300, check=False,
-            stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace",
+            ["bash", "-ec", command],
+            cwd=folder,
+            env=self.environment(folder),
+            timeout=300,
+            check=False,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
         )
 
     def make(self, folder: Path) -> None:
@@ -138,3 +149,8 @@ def load(catalogue: str) -> dict[str, Sample]:
         if catalogue == "gpu":
             sample.needs.append("cuda")
     return samples
+
+
+if __name__ == "__main__":
+    with contextlib.suppress(UnavailableError):
+        print(*cuda_roots(), sep=":")

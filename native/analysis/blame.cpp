@@ -16,9 +16,12 @@ const ViewFrame* default_blame(const Crash& crash) {
   for (const ViewFrame& frame : crash.frames()) {
     if (is_users_own(frame)) return &frame;
     if (frame.is_caller() && first_caller == nullptr) first_caller = &frame;
-    const bool is_foreign = frame.library != nullptr && !is_system_runtime(frame.library->path) && family_of_library(frame.library->path) == nullptr;
+    const bool is_foreign = frame.library != nullptr && !is_system_runtime(frame.library->path) &&
+                            family_of_library(frame.library->path) == nullptr;
     if (frame.duty == Duty::destructing && is_foreign && hook == nullptr) hook = &frame;
-    if (frame.duty == Duty::exiting || frame.duty == Duty::finalising || (frame.duty == Duty::initialising && !frame.is_caller())) break;
+    if (frame.duty == Duty::exiting || frame.duty == Duty::finalising ||
+        (frame.duty == Duty::initialising && !frame.is_caller()))
+      break;
   }
   return first_caller != nullptr ? first_caller : hook;
 }

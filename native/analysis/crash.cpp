@@ -12,8 +12,9 @@ namespace {
 constexpr uint64_t kLargestObject = 1 << 20;
 
 bool ends_cuda_call(const ViewFrame& frame) {
-  return frame.is_caller() || frame.role == Role::interpreter || frame.duty == Duty::handling || frame.duty == Duty::exiting ||
-         frame.duty == Duty::destructing || frame.duty == Duty::finalising || frame.duty == Duty::initialising;
+  return frame.is_caller() || frame.role == Role::interpreter || frame.duty == Duty::handling ||
+         frame.duty == Duty::exiting || frame.duty == Duty::destructing || frame.duty == Duty::finalising ||
+         frame.duty == Duty::initialising;
 }
 
 }  // namespace
@@ -24,7 +25,8 @@ Crash::Crash(const Snapshot& facts) : snapshot(facts) {
   if (stacks.empty()) stacks.push_back(view_stack(snapshot, kNoThread));
   for (const Message& message : snapshot.messages) {
     const std::string_view separator = message.type.empty() || message.text.empty() ? "" : ": ";
-    if (auto known = recognise_error(message.type + std::string(separator) + message.text)) errors.push_back(std::move(*known));
+    if (auto known = recognise_error(message.type + std::string(separator) + message.text))
+      errors.push_back(std::move(*known));
   }
   phase = stacks.front().phase;
   if (phase == Phase::running && snapshot.python && snapshot.python->shutting_down) phase = Phase::python_exit;
@@ -33,12 +35,15 @@ Crash::Crash(const Snapshot& facts) : snapshot(facts) {
 
 void Crash::locate_fault() {
   const std::span<const ViewFrame> all(frames());
-  const auto first = std::ranges::find_if(all, [](const ViewFrame& frame) { return frame.role != Role::system && frame.role != Role::wild; });
+  const auto first = std::ranges::find_if(
+      all, [](const ViewFrame& frame) { return frame.role != Role::system && frame.role != Role::wild; });
   if (first == all.end()) return;
   site = &*first;
   caller = find_where(all, [](const ViewFrame& frame) { return frame.is_caller(); });
   // Frames beyond a signal handler are what the signal interrupted, not what faulted.
-  const bool past_handler = std::any_of(all.begin(), first, [](const ViewFrame& frame) { return frame.native != nullptr && frame.native->is_signal_return; });
+  const bool past_handler = std::any_of(all.begin(), first, [](const ViewFrame& frame) {
+    return frame.native != nullptr && frame.native->is_signal_return;
+  });
   if (!site->is_cuda() || past_handler || was_sent()) return;
   cuda_frames = {first, std::find_if(first, all.end(), ends_cuda_call)};
   for (const ViewFrame& frame : cuda_frames) {
@@ -66,8 +71,8 @@ bool Crash::was_refused() const { return died_of(SIGSEGV) && snapshot.signal->co
 
 bool Crash::is_wild_jump() const {
   if (snapshot.instruction && snapshot.instruction->access) return snapshot.instruction->access == Access::execute;
-  return is_text() && is_bad_access() && frames().size() > 1 && frames()[0].role == Role::wild && frames()[1].library != nullptr &&
-         (!fault_address() || fault_address() == frames()[0].native->pc);
+  return is_text() && is_bad_access() && frames().size() > 1 && frames()[0].role == Role::wild &&
+         frames()[1].library != nullptr && (!fault_address() || fault_address() == frames()[0].native->pc);
 }
 
 bool Crash::was_sent() const {
@@ -83,7 +88,8 @@ std::optional<Address> Crash::fault_address() const {
 bool Crash::fault_in(RegionKind kind) const {
   if (snapshot.fault_region) return snapshot.fault_region->kind == kind;
   const auto address = fault_address();
-  return address && ((kind == RegionKind::null_page && *address < kNullPageEnd) || (kind == RegionKind::impossible && *address >> 56 != 0));
+  return address && ((kind == RegionKind::null_page && *address < kNullPageEnd) ||
+                     (kind == RegionKind::impossible && *address >> 56 != 0));
 }
 
 bool Crash::faulted_while(Duty duty) const {
@@ -97,7 +103,8 @@ bool Crash::faulted_while(Duty duty) const {
 // The driver rounds some pointers down before it uses them.
 bool Crash::faulted_near(Address pointer) const {
   const auto address = fault_address();
-  return (address && *address - (pointer & ~Address{15}) + 16 < kLargestObject) || (snapshot.instruction && snapshot.instruction->base_value == pointer);
+  return (address && *address - (pointer & ~Address{15}) + 16 < kLargestObject) ||
+         (snapshot.instruction && snapshot.instruction->base_value == pointer);
 }
 
 const KnownError* Crash::error(std::initializer_list<ErrorKind> kinds) const {
@@ -108,8 +115,14 @@ const KnownError* Crash::cuda_error() const {
   return find_where(errors, [](const KnownError& known) { return is_from_cuda(known.kind); });
 }
 
+const Handle* Crash::doubtful_handle() const {
+  return find_where(snapshot.handles,
+                    [](const Handle& handle) { return handle.state == HandleState::freed || handle.is_reused; });
+}
+
 const ViewFrame* Crash::frame_named(std::string_view pattern) const {
-  return find_where(frames(), [&](const ViewFrame& frame) { return !frame.name.empty() && matches(frame.name, pattern); });
+  return find_where(frames(),
+                    [&](const ViewFrame& frame) { return !frame.name.empty() && matches(frame.name, pattern); });
 }
 
 const Library* Crash::library_of(std::string_view family) const {
@@ -120,7 +133,9 @@ const Library* Crash::library_of(std::string_view family) const {
 }
 
 const StackView* Crash::exiting_thread() const {
-  return find_where(std::span(stacks).subspan(1), [](const StackView& stack) { return stack.phase == Phase::exit || stack.phase == Phase::python_exit; });
+  return find_where(std::span(stacks).subspan(1), [](const StackView& stack) {
+    return stack.phase == Phase::exit || stack.phase == Phase::python_exit;
+  });
 }
 
 }  // namespace cuda_why

@@ -21,9 +21,9 @@ class Crash {
   std::vector<KnownError> errors;
   Phase phase = Phase::running;
 
-  const ViewFrame* site = nullptr;    // The innermost frame that is not the system's.
-  const ViewFrame* api = nullptr;     // The public CUDA function that the program called to get there.
-  const ViewFrame* caller = nullptr;  // The innermost frame of the program or of a library that is not NVIDIA's.
+  const ViewFrame* site = nullptr;         // The innermost frame that is not the system's.
+  const ViewFrame* api = nullptr;          // The public CUDA function that the program called to get there.
+  const ViewFrame* caller = nullptr;       // The innermost frame of the program or of a library that is not NVIDIA's.
   std::span<const ViewFrame> cuda_frames;  // From `site` out to `caller`, if the fault is inside CUDA.
 
   const std::vector<ViewFrame>& frames() const { return stacks.front().frames; }
@@ -45,6 +45,7 @@ class Crash {
 
   const KnownError* error(std::initializer_list<ErrorKind> kinds) const;
   const KnownError* cuda_error() const;
+  const Handle* doubtful_handle() const;  // One that is freed, or whose memory seems to have been reused.
   const ViewFrame* frame_named(std::string_view pattern) const;
   const Library* library_of(std::string_view family) const;  // The first that was loaded.
   const StackView* exiting_thread() const;                   // Other than the crashing one.

@@ -54,12 +54,15 @@ void limit_confidence(const Crash& crash, Finding& finding, bool has_rivals) {
 }
 
 std::string general_next_step(const Crash& crash) {
-  if (crash.is_text()) return "Text shows neither handles nor library order. Run it again with `ulimit -c unlimited`, then: cuda-why CORE";
+  if (crash.is_text())
+    return "Text shows neither handles nor library order. Run it again with `ulimit -c unlimited`, then: cuda-why CORE";
   const bool lacks_files = std::ranges::any_of(crash.frames(), [](const ViewFrame& frame) {
-    return frame.library != nullptr && (frame.library->file == FileState::missing || frame.library->file == FileState::differs);
+    return frame.library != nullptr &&
+           (frame.library->file == FileState::missing || frame.library->file == FileState::differs);
   });
   if (lacks_files) return "Give the libraries that the process ran with: cuda-why CORE --sysroot DIR";
-  if (crash.in_cuda() || crash.cuda_error() != nullptr) return "Find the first CUDA call that fails: compute-sanitizer --report-api-errors all PROGRAM";
+  if (crash.in_cuda() || crash.cuda_error() != nullptr)
+    return "Find the first CUDA call that fails: compute-sanitizer --report-api-errors all PROGRAM";
   return "Find the first bad access: rebuild with -fsanitize=address, and run with ASAN_OPTIONS=protect_shadow_gap=0";
 }
 
@@ -80,11 +83,13 @@ Diagnosis diagnose(const Crash& crash) {
   Diagnosis diagnosis{.verdict = findings.front(), .alternatives = {findings.begin() + 1, findings.end()}};
   std::erase_if(diagnosis.alternatives, [&](const Finding& rival) {
     const bool is_weak = !rival.against.empty() || rival.cause == "not-cuda";
-    return rival.confidence == Confidence::possible && diagnosis.verdict.confidence >= (is_weak ? Confidence::likely : Confidence::certain);
+    return rival.confidence == Confidence::possible &&
+           diagnosis.verdict.confidence >= (is_weak ? Confidence::likely : Confidence::certain);
   });
   Finding& verdict = diagnosis.verdict;
   if (verdict.blame == nullptr && !crash.was_sent()) verdict.blame = default_blame(crash);
-  if (verdict.next_step.empty() && verdict.confidence == Confidence::possible) verdict.next_step = general_next_step(crash);
+  if (verdict.next_step.empty() && verdict.confidence == Confidence::possible)
+    verdict.next_step = general_next_step(crash);
   diagnosis.warnings = find_warnings(crash.snapshot, verdict.cause);
   return diagnosis;
 }

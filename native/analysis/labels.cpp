@@ -17,8 +17,14 @@ bool calls_out(Frames inside) {
 
 std::string internal_label(const StackView& view, size_t index) {
   const std::string_view title = view.frames[index].family->title;
-  for (const ViewFrame& outer : Frames(view.frames).subspan(index + 1)) {
-    if (outer.role == Role::cuda_api) return fmt::format("{} internals, under {}", title, outer.name);
+  const Frames outside = Frames(view.frames).subspan(index + 1);
+  const ViewFrame* served = nullptr;  // The call that the program made, not those that CUDA made on the way.
+  for (const ViewFrame& outer : outside) {
+    if (outer.role == Role::cuda_api) served = &outer;
+    if (outer.is_caller() || outer.duty == Duty::exiting) break;
+  }
+  if (served != nullptr) return fmt::format("{} internals, under {}", title, served->name);
+  for (const ViewFrame& outer : outside) {
     if (outer.is_caller()) return fmt::format("{} internals", title);
     if (outer.duty == Duty::exiting || outer.duty == Duty::finalising || outer.duty == Duty::destructing) {
       return fmt::format("{}'s own {} handler", title, view.phase == Phase::unloading ? "unload" : "exit");
@@ -48,7 +54,8 @@ std::string_view caller_label(const StackView& view, size_t index) {
   const ViewFrame& frame = view.frames[index];
   if (frame.duty == Duty::initialising) return "static initialiser";
   for (const ViewFrame& outer : Frames(view.frames).subspan(index + 1)) {
-    if (outer.is_cuda()) return view.started_by != nullptr && outer.family->id == "driver" ? "host callback" : "called back by CUDA";
+    if (outer.is_cuda())
+      return view.started_by != nullptr && outer.family->id == "driver" ? "host callback" : "called back by CUDA";
     if (outer.role != Role::system) break;
     if (outer.duty == Duty::destructing || outer.duty == Duty::finalising) return "static destructor";
     if (outer.duty == Duty::exiting) return contains(frame.name, "~") ? "static destructor" : "exit handler";
@@ -58,8 +65,11 @@ std::string_view caller_label(const StackView& view, size_t index) {
   // A stripped file gives no way to tell its static runtime from its own code.
   const bool has_runtime = frame.library != nullptr && frame.library->cuda && frame.library->cuda->has_static_runtime;
   const auto inside = Frames(view.frames).first(index);
-  const bool only_cuda_inside = std::ranges::none_of(inside, [](const ViewFrame& f) { return f.is_caller() && !f.name.empty(); });
-  return has_runtime && frame.name.empty() && only_cuda_inside ? "static CUDA runtime or the code that calls it (the file is stripped)" : "";
+  const bool only_cuda_inside =
+      std::ranges::none_of(inside, [](const ViewFrame& f) { return f.is_caller() && !f.name.empty(); });
+  return has_runtime && frame.name.empty() && only_cuda_inside
+             ? "static CUDA runtime or the code that calls it (the file is stripped)"
+             : "";
 }
 
 std::string label_of(const StackView& view, size_t index) {
@@ -79,7 +89,8 @@ std::string label_of(const StackView& view, size_t index) {
 void add_labels(StackView& view) {
   for (size_t i = 0; i < view.frames.size(); ++i) {
     ViewFrame& frame = view.frames[i];
-    std::vector<std::string> parts{label_of(view, i), frame.label, frame.trust == Trust::scan ? "guessed from the stack's contents" : ""};
+    std::vector<std::string> parts{label_of(view, i), frame.label,
+                                   frame.trust == Trust::scan ? "guessed from the stack's contents" : ""};
     std::erase(parts, "");
     frame.label = join(parts, "; ");
   }

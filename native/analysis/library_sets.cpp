@@ -9,12 +9,16 @@ namespace cuda_why {
 namespace {
 
 std::string folder_of(const Library& library) { return directory_of(normalise_path(library.path)); }
-std::string real_path_of(const Library& library) { return normalise_path(library.real_path.empty() ? library.path : library.real_path); }
+std::string real_path_of(const Library& library) {
+  return normalise_path(library.real_path.empty() ? library.path : library.real_path);
+}
 
 bool are_parts_of_one_product(const Library& left, const Library& right) {
   const Family* family = family_of_library(left.path);
-  return family != nullptr && family == family_of_library(right.path) && is_one_of(family->id, {"cublas", "cudnn", "tensorrt"}) &&
-         library_stem(left.path) != library_stem(right.path) && Version(left.version).major_part() == Version(right.version).major_part();
+  return family != nullptr && family == family_of_library(right.path) &&
+         is_one_of(family->id, {"cublas", "cudnn", "tensorrt"}) &&
+         library_stem(left.path) != library_stem(right.path) &&
+         Version(left.version).major_part() == Version(right.version).major_part();
 }
 
 // Several folders are normal for pip, so folders count only where the versions cannot decide.
@@ -23,10 +27,14 @@ std::optional<Clash> compare(const Library& first, const Library& second) {
   const Version right(second.version);
   if (left.differs_from(right)) return Clash{&first, &second, true};
   if (std::min(left.known_parts(), right.known_parts()) >= 3) return std::nullopt;
-  const auto root = [](const Library& library) { return library.installation.value_or(installation_of(real_path_of(library))); };
+  const auto root = [](const Library& library) {
+    return library.installation.value_or(installation_of(real_path_of(library)));
+  };
   // /usr/local/cuda is a link to one of its versioned neighbours.
-  const bool may_be_linked = root(first).root.starts_with(root(second).root) || root(second).root.starts_with(root(first).root);
-  const bool is_one_installation = root(first).root == root(second).root || (may_be_linked && root(first).kind == InstallKind::toolkit);
+  const bool may_be_linked =
+      root(first).root.starts_with(root(second).root) || root(second).root.starts_with(root(first).root);
+  const bool is_one_installation =
+      root(first).root == root(second).root || (may_be_linked && root(first).kind == InstallKind::toolkit);
   if (is_one_installation || !first.path.starts_with('/') || !second.path.starts_with('/')) return std::nullopt;
   return Clash{&first, &second, false};
 }
@@ -47,7 +55,9 @@ std::vector<Clash> find_clashes(const Snapshot& snapshot) {
     if (family_of_library(library.path) != nullptr && parts.size() < kMostParts) parts.push_back(&library);
   }
   // The part that the others serve comes first, wherever it was loaded.
-  std::ranges::stable_partition(parts, [](const Library* part) { return is_one_of(library_stem(part->path), {"libcublas", "libcudnn", "libnvinfer"}); });
+  std::ranges::stable_partition(parts, [](const Library* part) {
+    return is_one_of(library_stem(part->path), {"libcublas", "libcudnn", "libnvinfer"});
+  });
   std::vector<Clash> clashes;
   for (size_t second = 1; second < parts.size(); ++second) {
     for (size_t first = 0; first < second; ++first) {
@@ -68,16 +78,20 @@ std::string describe(const Clash& clash) {
 Sentences fixes_for(const Snapshot& snapshot, const Clash& clash) {
   Sentences fixes;
   const std::string folder = folder_of(*clash.first);
-  const std::string wanted = folder + "/" + (clash.second->soname.empty() ? file_name(clash.second) : clash.second->soname);
+  const std::string wanted =
+      folder + "/" + (clash.second->soname.empty() ? file_name(clash.second) : clash.second->soname);
   const auto& load = clash.second->load;
-  const bool partner_is_absent = load && load->shadowed && load->rule != LoadRule::dlopen && !has(*load->shadowed, wanted);
+  const bool partner_is_absent =
+      load && load->shadowed && load->rule != LoadRule::dlopen && !has(*load->shadowed, wanted);
   if (folder_of(*clash.second) == folder || partner_is_absent) {
-    fixes.add("Install {} and {} from one release: {} has no matching pair.", library_stem(clash.first->path), library_stem(clash.second->path), folder);
+    fixes.add("Install {} and {} from one release: {} has no matching pair.", library_stem(clash.first->path),
+              library_stem(clash.second->path), folder);
     return fixes;
   }
   fixes.add("{}", how_to_unload(*clash.second));
   if (fixes.empty() && snapshot.origin == Origin::text) {
-    fixes.add("If LD_LIBRARY_PATH holds {}, take it out: it outranks the folder of {}.", folder_of(*clash.second), file_name(clash.first));
+    fixes.add("If LD_LIBRARY_PATH holds {}, take it out: it outranks the folder of {}.", folder_of(*clash.second),
+              file_name(clash.first));
   }
   fixes.add("{}oad the matching copy first: LD_PRELOAD={}", fixes.empty() ? "L" : "Or l", shell_quote(wanted));
   return fixes;
@@ -90,11 +104,13 @@ std::vector<const Library*> copies_of(const Snapshot& snapshot, const Library& l
   for (const Library& other : snapshot.libraries) {
     const bool is_copy = runtime.empty() ? library_stem(other.path) == stem : singleton_runtime(other.path) == runtime;
     // Text may give one file under two names, or under its bare name.
-    const bool is_listed = is_copy && std::ranges::any_of(copies, [&](const Library* known) {
-      return real_path_of(*known) == real_path_of(other) ||
-             (snapshot.origin == Origin::text && library_stem(known->path) == library_stem(other.path) && !Version(known->version).differs_from(Version(other.version)) &&
-              (folder_of(*known) == folder_of(other) || folder_of(*known).empty() || folder_of(other).empty()));
-    });
+    const bool is_listed =
+        is_copy && std::ranges::any_of(copies, [&](const Library* known) {
+          return real_path_of(*known) == real_path_of(other) ||
+                 (snapshot.origin == Origin::text && library_stem(known->path) == library_stem(other.path) &&
+                  !Version(known->version).differs_from(Version(other.version)) &&
+                  (folder_of(*known) == folder_of(other) || folder_of(*known).empty() || folder_of(other).empty()));
+        });
     if (is_copy && !is_listed) copies.push_back(&other);
   }
   return copies;
@@ -115,38 +131,50 @@ std::string runtime_disagreement(const Snapshot& snapshot, const Library& user) 
   const Version loaded(runtime->version);
   // Before CUDA 11 each minor release had its own ABI.
   const Version built(user.cuda->nvcc);
-  const std::string_view abi = std::string_view(user.cuda->nvcc).substr(0, built.major_part() >= 11 ? user.cuda->nvcc.find('.') : user.cuda->nvcc.rfind('.'));
+  const std::string_view abi =
+      std::string_view(user.cuda->nvcc)
+          .substr(0, built.major_part() >= 11 ? user.cuda->nvcc.find('.') : user.cuda->nvcc.rfind('.'));
   if (Version(abi).differs_from(loaded)) {
-    return fmt::format("{} was compiled by nvcc {}, but registers its kernels with {}.", file_name(&user), user.cuda->nvcc, provenance(*runtime));
+    return fmt::format("{} was compiled by nvcc {}, but registers its kernels with {}.", file_name(&user),
+                       user.cuda->nvcc, provenance(*runtime));
   }
   if (user.cuda->lacks_registration_end && !loaded.is_older_than(Version("10.1"))) {
-    return fmt::format("{} registers its kernels as nvcc 10.0 and older did, but with {}.", file_name(&user), provenance(*runtime));
+    return fmt::format("{} registers its kernels as nvcc 10.0 and older did, but with {}.", file_name(&user),
+                       provenance(*runtime));
   }
   return "";
 }
 
 std::optional<DriverProblem> find_driver_problem(const Snapshot& snapshot) {
-  const Library* driver = find_where(snapshot.libraries, [](const Library& library) { return library_stem(library.path) == "libcuda"; });
+  const Library* driver =
+      find_where(snapshot.libraries, [](const Library& library) { return library_stem(library.path) == "libcuda"; });
   if (driver == nullptr) return std::nullopt;
   if (driver->is_stub || contains(real_path_of(*driver), "/stubs/")) {
     const std::string unload = how_to_unload(*driver);
-    return DriverProblem{fmt::format("{} is the toolkit's stub, which is for linking only: every call to it fails.", driver->path),
-                         unload.empty() ? fmt::format("Keep {} off every run-time search path, and install the driver.", folder_of(*driver)) : unload};
+    return DriverProblem{
+        fmt::format("{} is the toolkit's stub, which is for linking only: every call to it fails.", driver->path),
+        unload.empty()
+            ? fmt::format("Keep {} off every run-time search path, and install the driver.", folder_of(*driver))
+            : unload};
   }
   const Version version(driver->version);
   if (version.known_parts() < 2) return std::nullopt;
   const bool is_compat = contains(real_path_of(*driver), "/compat/");
   const Version kernel(snapshot.kernel_driver);
   if (is_compat ? version.is_older_than(kernel) : version.differs_from(kernel)) {
-    return DriverProblem{fmt::format("{} does not go with the kernel module, which is {}.", provenance(*driver), snapshot.kernel_driver),
-                         is_compat ? fmt::format("Take {} off the search path: the installed driver is newer.", folder_of(*driver))
-                                   : "Reboot if the driver was just upgraded; otherwise remove this libcuda, so that the driver's own is found."};
+    return DriverProblem{
+        fmt::format("{} does not go with the kernel module, which is {}.", provenance(*driver), snapshot.kernel_driver),
+        is_compat ? fmt::format("Take {} off the search path: the installed driver is newer.", folder_of(*driver))
+                  : "Reboot if the driver was just upgraded; otherwise remove this libcuda, so that the driver's own "
+                    "is found."};
   }
   for (const Library& runtime : snapshot.libraries) {
-    const int oldest = library_stem(runtime.path) == "libcudart" ? oldest_driver_for(Version(runtime.version).major_part()) : 0;
+    const int oldest =
+        library_stem(runtime.path) == "libcudart" ? oldest_driver_for(Version(runtime.version).major_part()) : 0;
     if (version.major_part() >= oldest) continue;
-    return DriverProblem{fmt::format("{} needs driver {} or later, and this is {}.", provenance(runtime), oldest, driver->version),
-                         fmt::format("Upgrade the driver to {} or later, or use a build for an older CUDA.", oldest)};
+    return DriverProblem{
+        fmt::format("{} needs driver {} or later, and this is {}.", provenance(runtime), oldest, driver->version),
+        fmt::format("Upgrade the driver to {} or later, or use a build for an older CUDA.", oldest)};
   }
   return std::nullopt;
 }
@@ -155,21 +183,30 @@ std::string how_to_unload(const Library& library) {
   if (!library.load) return "";
   switch (library.load->rule) {
     case LoadRule::ld_library_path:
-      return library.load->entry.empty() ? "Take the empty entry, which means the current folder, out of LD_LIBRARY_PATH."
-                                         : fmt::format("Take {} out of LD_LIBRARY_PATH.", library.load->entry);
+      return library.load->entry.empty()
+                 ? "Take the empty entry, which means the current folder, out of LD_LIBRARY_PATH."
+                 : fmt::format("Take {} out of LD_LIBRARY_PATH.", library.load->entry);
     case LoadRule::preload: return fmt::format("Take {} out of LD_PRELOAD.", library.load->entry);
     case LoadRule::rpath:
-    case LoadRule::runpath: return fmt::format("Relink without the -rpath entry {}, which picked this {}.", library.load->entry, file_name(&library));
-    case LoadRule::dlopen: return fmt::format("Find the import or dlopen call that loads {}, and drop it or move it later.", library.path);
+    case LoadRule::runpath:
+      return fmt::format("Relink without the -rpath entry {}, which picked this {}.", library.load->entry,
+                         file_name(&library));
+    case LoadRule::dlopen:
+      return fmt::format("Find the import or dlopen call that loads {}, and drop it or move it later.", library.path);
     default: return "";
   }
 }
 
 std::string how_to_rebuild(const Library& library) {
   const std::string cache = jit_cache_folder(library.path);
-  if (!cache.empty()) return fmt::format("{} was built on the fly; clear its cache so that it is built again: rm -r {}", file_name(&library), shell_quote(cache));
-  if (is_installed_code(library.path)) return fmt::format("Install a build of {} that was made for this environment, or build it from source in it.", file_name(&library));
-  return fmt::format("Rebuild {} with the toolkit and compiler flags of the program that loads it.", file_name(&library));
+  if (!cache.empty())
+    return fmt::format("{} was built on the fly; clear its cache so that it is built again: rm -r {}",
+                       file_name(&library), shell_quote(cache));
+  if (is_installed_code(library.path))
+    return fmt::format("Install a build of {} that was made for this environment, or build it from source in it.",
+                       file_name(&library));
+  return fmt::format("Rebuild {} with the toolkit and compiler flags of the program that loads it.",
+                     file_name(&library));
 }
 
 }  // namespace cuda_why

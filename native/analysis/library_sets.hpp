@@ -7,9 +7,9 @@ namespace cuda_why {
 
 // Two parts of one product that must come from one release, and do not.
 struct Clash {
-  const Library* first;   // Loaded earlier: the one that the program asked for.
+  const Library* first;  // Loaded earlier: the one that the program asked for.
   const Library* second;
-  bool versions_differ;   // Otherwise the versions are not fully known, and only their installations differ.
+  bool versions_differ;  // Otherwise the versions are not fully known, and only their installations differ.
 };
 
 std::vector<Clash> find_clashes(const Snapshot& snapshot);

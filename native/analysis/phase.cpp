@@ -17,7 +17,8 @@ bool is_unnamed_libc(const ViewFrame& frame) { return in_libc(frame) && frame.na
 // exit never returns, so tools that look up the return address miss its name. main is at most one libc frame from
 // __libc_start_main; an exit handler is at least two.
 void find_unnamed_exit(Frames frames) {
-  const ViewFrame* start = find_where(frames, [](const ViewFrame& frame) { return frame.name.starts_with("__libc_start_main"); });
+  const ViewFrame* start =
+      find_where(frames, [](const ViewFrame& frame) { return frame.name.starts_with("__libc_start_main"); });
   if (start == nullptr) return;
   const Frames inside = frames.first(static_cast<size_t>(start - frames.data()));
   const auto run = std::find_if_not(inside.rbegin(), inside.rend(), [](const ViewFrame& frame) {

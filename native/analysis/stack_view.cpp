@@ -16,11 +16,16 @@ const Library* library_at(const Snapshot& snapshot, std::optional<LibraryIndex> 
 // A function outside NVIDIA's libraries is theirs only if it was linked in statically; programs have their own
 // cudaCheck and cublasWrapper.
 bool is_static_api(const ViewFrame& frame, const Family& family, const ViewFrame* inner) {
-  if (contains_any(frame.function, {"(", "<"}) || contains_any(frame.name, {"Check", "Assert", "Safe", "Wrap", "Handler"})) return false;
+  if (contains_any(frame.function, {"(", "<"}) ||
+      contains_any(frame.name, {"Check", "Assert", "Safe", "Wrap", "Handler"}))
+    return false;
   const bool has_runtime = frame.library != nullptr && frame.library->cuda && frame.library->cuda->has_static_runtime;
-  const bool is_known = !handle_parameters(frame.name).empty() || is_copy_api(frame.name) || is_query_api(frame.name) ||
-                        matches(frame.name, "cudaMalloc*|cudaFree*|cudaHost*|cudaDevice*|cudaSetDevice|cudaLaunch*|__cuda*egister*|*Create*");
-  return is_known || (has_runtime && family.id == "cudart" && frame.file.empty()) || (inner != nullptr && inner->is_cuda() && frame.file.empty());
+  const bool is_known =
+      !handle_parameters(frame.name).empty() || is_copy_api(frame.name) || is_query_api(frame.name) ||
+      matches(frame.name,
+              "cudaMalloc*|cudaFree*|cudaHost*|cudaDevice*|cudaSetDevice|cudaLaunch*|__cuda*egister*|*Create*");
+  return is_known || (has_runtime && family.id == "cudart" && frame.file.empty()) ||
+         (inner != nullptr && inner->is_cuda() && frame.file.empty());
 }
 
 Role role_of(ViewFrame& frame, const ViewFrame* inner) {
@@ -36,7 +41,9 @@ Role role_of(ViewFrame& frame, const ViewFrame* inner) {
   if (matches(frame.name, "libcudart_static_*|__cudart*|cudart::*")) frame.family = family_with_id("cudart");
   if (named != nullptr && named->id == "nccl" && !contains(frame.name, "Check")) frame.family = named;
   if (frame.family != nullptr) return Role::cuda_internal;
-  if (is_python_interpreter(path) || frame.duty == Duty::interpreting || frame.duty == Duty::python_exit) return Role::interpreter;
+  if (frame.duty == Duty::starting) return Role::system;
+  if (is_python_interpreter(path) || frame.duty == Duty::interpreting || frame.duty == Duty::python_exit)
+    return Role::interpreter;
   // The compiler's start-up and destructor functions are the only frames that some static objects have.
   const bool is_generated = matches(frame.name, "_GLOBAL__sub_I_*|__static_initialization*|__cxx_global*|__tcf_*");
   const bool is_header_wrapper = named != nullptr && contains(frame.function, "<");
@@ -54,19 +61,32 @@ class Builder {
       const size_t first = frames_.size();
       const Library* library = library_at(snapshot_, frame.library);
       if (frame.callee) {
-        add({.library = library_at(snapshot_, frame.callee->library), .function = frame.callee->function, .trust = frame.trust,
+        add({.library = library_at(snapshot_, frame.callee->library),
+             .function = frame.callee->function,
+             .trust = frame.trust,
              .label = "left no frame (tail call); named from its caller"});
       }
       for (const SourceLine& line : frame.inlined) {
-        add({.library = library, .function = line.function, .file = line.file, .line = line.line, .trust = frame.trust, .label = "inlined"});
+        add({.library = library,
+             .function = line.function,
+             .file = line.file,
+             .line = line.line,
+             .trust = frame.trust,
+             .label = "inlined"});
       }
       add_python(frame.python);
       if (!python_is_placed && contains(frame.function, "PyEval_EvalFrame")) {
         add_python(thread.python);
         python_is_placed = true;
       }
-      add({.native = &frame, .library = library, .function = frame.function, .file = frame.file, .line = frame.line, .trust = frame.trust});
-      if (static_cast<size_t>(&frame - thread.frames.data()) == thread.omitted_at) frames_[first].omitted_before = thread.omitted_frames;
+      add({.native = &frame,
+           .library = library,
+           .function = frame.function,
+           .file = frame.file,
+           .line = frame.line,
+           .trust = frame.trust});
+      if (static_cast<size_t>(&frame - thread.frames.data()) == thread.omitted_at)
+        frames_[first].omitted_before = thread.omitted_frames;
     }
     if (!python_is_placed) add_python(thread.python);
     return std::move(frames_);
@@ -76,13 +96,18 @@ class Builder {
   void add(ViewFrame frame) {
     frame.name = bare_name(frame.function);
     frame.duty = frame.native != nullptr && frame.native->is_signal_return ? Duty::handling : duty_of(frame.name);
-    frame.role = frame.duty == Duty::handling ? Role::system : role_of(frame, frames_.empty() ? nullptr : &frames_.back());
+    frame.role =
+        frame.duty == Duty::handling ? Role::system : role_of(frame, frames_.empty() ? nullptr : &frames_.back());
     frames_.push_back(std::move(frame));
   }
 
   void add_python(const std::vector<SourceLine>& calls) {
     for (const SourceLine& call : calls) {
-      frames_.push_back({.function = call.function, .name = call.function, .file = call.file, .line = call.line, .role = Role::python});
+      frames_.push_back({.function = call.function,
+                         .name = call.function,
+                         .file = call.file,
+                         .line = call.line,
+                         .role = Role::python});
     }
   }
 
@@ -97,7 +122,8 @@ void claim_static_internals(std::vector<ViewFrame>& frames) {
     const ViewFrame& outer = frames[i];
     const bool is_same_file = inner.library == outer.library && (inner.library != nullptr || inner.name.empty());
     const bool is_wild_jump = i == 1 && inner.role == Role::wild;
-    if (outer.is_cuda() && is_same_file && (inner.role == Role::code || inner.role == Role::wild) && inner.file.empty() && !is_wild_jump) {
+    if (outer.is_cuda() && is_same_file && (inner.role == Role::code || inner.role == Role::wild) &&
+        inner.file.empty() && !is_wild_jump) {
       inner.role = Role::cuda_internal;
       inner.family = outer.family;
     }
@@ -109,7 +135,8 @@ void replace_interpreter_frames(std::vector<ViewFrame>& frames) {
   if (std::ranges::none_of(frames, [](const ViewFrame& frame) { return frame.role == Role::python; })) return;
   bool past_fault = false;
   for (ViewFrame& frame : frames) {
-    frame.is_replaced = past_fault && frame.role == Role::interpreter && frame.duty != Duty::python_exit && frame.omitted_before == 0;
+    frame.is_replaced =
+        past_fault && frame.role == Role::interpreter && frame.duty != Duty::python_exit && frame.omitted_before == 0;
     past_fault |= frame.role != Role::system;
   }
 }
@@ -121,8 +148,10 @@ const Family* thread_owner(const Thread& thread, const std::vector<ViewFrame>& f
   });
   if (outermost == frames.rend() || outermost->role != Role::cuda_internal) return nullptr;
   // A stack that was cut off inside the driver is not a driver thread's, unless the driver was calling out.
-  const bool calls_out = std::any_of(outermost, frames.rend(), [](const ViewFrame& frame) { return frame.is_caller(); });
-  const bool reaches_start = std::any_of(frames.rbegin(), outermost, [](const ViewFrame& frame) { return frame.role == Role::system; });
+  const bool calls_out =
+      std::any_of(outermost, frames.rend(), [](const ViewFrame& frame) { return frame.is_caller(); });
+  const bool reaches_start =
+      std::any_of(frames.rbegin(), outermost, [](const ViewFrame& frame) { return frame.role == Role::system; });
   return reaches_start || calls_out ? outermost->family : nullptr;
 }
 

@@ -8,13 +8,16 @@ namespace cuda_why {
 
 Sentences find_warnings(const Snapshot& snapshot, std::string_view verdict) {
   Sentences warnings;
-  for (const Clash& clash : verdict != "library-mismatch" ? find_clashes(snapshot) : std::vector<Clash>{}) warnings.add("{}", describe(clash));
-  if (const auto problem = verdict != "driver-mismatch" ? find_driver_problem(snapshot) : std::nullopt) warnings.add("{}", problem->description);
+  for (const Clash& clash : verdict != "library-mismatch" ? find_clashes(snapshot) : std::vector<Clash>{})
+    warnings.add("{}", describe(clash));
+  if (const auto problem = verdict != "driver-mismatch" ? find_driver_problem(snapshot) : std::nullopt)
+    warnings.add("{}", problem->description);
   for (const Library& library : snapshot.libraries) {
     if (verdict != "toolchain-mismatch") warnings.add("{}", runtime_disagreement(snapshot, library));
   }
 
-  const Library* runtime = find_where(snapshot.libraries, [](const Library& library) { return library_stem(library.path) == "libcudart"; });
+  const Library* runtime =
+      find_where(snapshot.libraries, [](const Library& library) { return library_stem(library.path) == "libcudart"; });
   if (runtime != nullptr && verdict != "duplicate-library") {
     std::vector<std::string> names;
     for (const Library* copy : copies_of(snapshot, *runtime)) names.push_back(provenance(*copy));

@@ -16,7 +16,10 @@ std::string access_phrase(const Crash& crash) {
   const auto address = crash.fault_address();
   if (!address) return "";
   const auto access = crash.snapshot.instruction ? crash.snapshot.instruction->access : std::nullopt;
-  const std::string_view verb = crash.is_wild_jump() ? "jumping to" : !access ? "at" : access == Access::write ? "writing" : "reading";
+  const std::string_view verb = crash.is_wild_jump()      ? "jumping to"
+                                : !access                 ? "at"
+                                : access == Access::write ? "writing"
+                                                          : "reading";
   return fmt::format("{} {:#x}", verb, *address);
 }
 
@@ -29,7 +32,9 @@ std::string_view phase_phrase(const Crash& crash) {
     case Phase::unloading: return ", during dlclose";
     case Phase::running: break;
   }
-  return crash.in_callback() ? ", in a host callback" : crash.stacks.front().started_by != nullptr ? ", on one of CUDA's threads" : "";
+  return crash.in_callback()                          ? ", in a host callback"
+         : crash.stacks.front().started_by != nullptr ? ", on one of CUDA's threads"
+                                                      : "";
 }
 
 }  // namespace
@@ -59,7 +64,9 @@ std::string load_phrase(const LoadReason& reason) {
     case LoadRule::cache: return "through the loader's cache (ld.so.cache)";
     case LoadRule::default_path: return "in a default folder";
     case LoadRule::path: return "by its path";
-    default: return fmt::format("through {} ({})", name_of(reason.rule), reason.entry.empty() ? "an empty entry: the current folder" : reason.entry);
+    default:
+      return fmt::format("through {} ({})", name_of(reason.rule),
+                         reason.entry.empty() ? "an empty entry: the current folder" : reason.entry);
   }
 }
 
@@ -69,13 +76,16 @@ std::string frame_title(const ViewFrame& frame) {
   const auto pc = frame.native != nullptr ? frame.native->pc : std::nullopt;
   const auto offset = frame.native != nullptr ? frame.native->offset : std::nullopt;
   if (frame.library == nullptr) return pc ? hex(*pc) : "(unnamed)";
-  const std::string stem = library_stem(frame.library->path);
+  const std::string stem(before(library_stem(frame.library->path), ".cpython-"));
   return offset ? fmt::format("{}+{:#x}", stem, *offset) : pc ? fmt::format("{} at {:#x}", stem, *pc) : stem;
 }
 
 std::string frame_place(const ViewFrame& frame) {
   if (frame.file.empty()) return frame.library != nullptr ? release_name(*frame.library) : "";
-  return frame.line > 0 ? fmt::format("{}:{}", base_name(frame.file), frame.line) : base_name(frame.file);
+  std::string name = base_name(frame.file);
+  if (name.starts_with("__"))
+    name = base_name(directory_of(frame.file)) + "/" + name;  // Every package has an __init__.py.
+  return frame.line > 0 ? fmt::format("{}:{}", name, frame.line) : name;
 }
 
 std::string who(const ViewFrame* frame) {
@@ -95,17 +105,25 @@ std::string capitalised(std::string sentence) {
 }
 
 std::string region_phrase(const Region& region) {
-  const std::string size = region.start && region.end ? fmt::format(" ({})", byte_size(*region.end - *region.start)) : "";
+  const std::string size =
+      region.start && region.end ? fmt::format(" ({})", byte_size(*region.end - *region.start)) : "";
   switch (region.kind) {
     case RegionKind::null_page: return "is a null pointer, or a small offset from one";
     case RegionKind::impossible: return "is one that no process can have";
     case RegionKind::unmapped: return "is not mapped";
-    case RegionKind::released_block: return "is not mapped, and is shaped like a large block that malloc has given back";
-    case RegionKind::unloaded_library: return fmt::format("lay in {}, which has been unloaded", region.path.empty() ? "a library" : region.path);
-    case RegionKind::past_buffer: return region.end ? fmt::format("is just past host memory that ends at {:#x}", *region.end) : "is just past a buffer";
+    case RegionKind::released_block:
+      return "is not mapped, and is shaped like a large block that malloc has given back";
+    case RegionKind::unloaded_library:
+      return fmt::format("lay in {}, which has been unloaded", region.path.empty() ? "a library" : region.path);
+    case RegionKind::past_buffer:
+      return region.end ? fmt::format("is just past host memory that ends at {:#x}", *region.end)
+                        : "is just past a buffer";
     case RegionKind::stack_guard: return "is just beyond the end of the thread's stack";
     case RegionKind::stack: return "is in a thread's stack";
-    case RegionKind::device_reservation: return fmt::format("is in an inaccessible reservation{} of the kind that the driver makes for device memory", size);
+    case RegionKind::device_reservation:
+      return fmt::format("is in an inaccessible reservation{} of the kind that the driver makes for device memory",
+                         size);
+    case RegionKind::device_gap: return "is in a hole in the driver's reservations, such as managed memory leaves";
     case RegionKind::inaccessible: return fmt::format("is in a mapping{} that forbids this access", size);
     case RegionKind::freed_chunk: return "is in a freed heap block";
     case RegionKind::heap: return "is in the heap";
@@ -127,8 +145,10 @@ std::string call_phrase(const Crash& crash) {
 std::string fault_sentence(const Crash& crash) {
   const auto address = crash.fault_address();
   if (!address) return "";
-  if (crash.snapshot.fault_region) return fmt::format("The address {:#x} {}.", *address, region_phrase(*crash.snapshot.fault_region));
-  if (crash.fault_in(RegionKind::null_page)) return fmt::format("The address {:#x} {}.", *address, region_phrase({RegionKind::null_page}));
+  if (crash.snapshot.fault_region)
+    return fmt::format("The address {:#x} {}.", *address, region_phrase(*crash.snapshot.fault_region));
+  if (crash.fault_in(RegionKind::null_page))
+    return fmt::format("The address {:#x} {}.", *address, region_phrase({RegionKind::null_page}));
   return crash.was_refused() ? fmt::format("The address {:#x} is mapped, but not for this access.", *address) : "";
 }
 
@@ -136,13 +156,22 @@ std::string said(const KnownError& error) { return fmt::format("The process said
 
 std::string headline(const Crash& crash) {
   const auto& signal = crash.snapshot.signal;
-  std::string text = signal ? signal_name(signal->number) : crash.frames().empty() ? "An error with no stack" : "A stack with no signal";
+  std::string text = signal                   ? signal_name(signal->number)
+                     : crash.frames().empty() ? "An error with no stack"
+                                              : "A stack with no signal";
   if (!crash.snapshot.has_crash()) text = "No crash: stopped";
   if (const std::string access = access_phrase(crash); !access.empty()) text += " " + access;
   if (crash.site != nullptr) {
-    const bool by_library = crash.site->is_cuda() && crash.site->library != nullptr && family_of_library(crash.site->library->path) != nullptr;
-    const std::string place = by_library ? release_name(*crash.site->library) : crash.in_cuda() ? "a statically linked " + std::string(crash.site->family->title) : who(crash.site);
-    text += fmt::format(" {} {}", crash.site == crash.frames().data() ? "in" : crash.is_wild_jump() ? "from" : "under", replace_all(place, "code in ", ""));
+    const bool by_library = crash.site->is_cuda() && crash.site->library != nullptr &&
+                            family_of_library(crash.site->library->path) != nullptr;
+    const std::string place = by_library        ? release_name(*crash.site->library)
+                              : crash.in_cuda() ? "a statically linked " + std::string(crash.site->family->title)
+                                                : who(crash.site);
+    text += fmt::format(" {} {}",
+                        crash.site == crash.frames().data() ? "in"
+                        : crash.is_wild_jump()              ? "from"
+                                                            : "under",
+                        replace_all(place, "code in ", ""));
   }
   return text + std::string(phase_phrase(crash));
 }

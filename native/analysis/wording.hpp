@@ -5,20 +5,20 @@
 
 namespace cuda_why {
 
-std::string file_name(const Library* library);       // "libpool.so"
-std::string release_name(const Library& library);    // "libcudart 10.2.89"
-std::string provenance(const Library& library);      // "libcudart 10.2.89 (conda, /opt/conda)"
-std::string load_phrase(const LoadReason& reason);   // "through LD_LIBRARY_PATH (/opt/lib)"
-std::string frame_title(const ViewFrame& frame);     // "Pool::~Pool()" or "libcudart+0x1e23e"
-std::string frame_place(const ViewFrame& frame);     // "pool.cpp:12" or "libpool.so"
-std::string who(const ViewFrame* frame);             // "Pool::~Pool() in libpool.so (pool.cpp:12)"
+std::string file_name(const Library* library);      // "libpool.so"
+std::string release_name(const Library& library);   // "libcudart 10.2.89"
+std::string provenance(const Library& library);     // "libcudart 10.2.89 (conda, /opt/conda)"
+std::string load_phrase(const LoadReason& reason);  // "through LD_LIBRARY_PATH (/opt/lib)"
+std::string frame_title(const ViewFrame& frame);    // "Pool::~Pool()" or "libcudart+0x1e23e"
+std::string frame_place(const ViewFrame& frame);    // "pool.cpp:12" or "libpool.so"
+std::string who(const ViewFrame* frame);            // "Pool::~Pool() in libpool.so (pool.cpp:12)"
 std::string capitalised(std::string sentence);
-std::string region_phrase(const Region& region);     // "the null page"
+std::string region_phrase(const Region& region);  // "the null page"
 
 // The code that made the failing call: the user's own frame if there is one.
 std::string culprit(const Crash& crash);
-std::string call_phrase(const Crash& crash);         // "cudaFree", or else "CUDA"
-std::string fault_sentence(const Crash& crash);      // Empty if the fault's address is not known.
+std::string call_phrase(const Crash& crash);     // "cudaFree", or else "CUDA"
+std::string fault_sentence(const Crash& crash);  // Empty if the fault's address is not known.
 std::string said(const KnownError& error);
 std::string headline(const Crash& crash);
 

@@ -15,14 +15,16 @@ json list_at(const json& object, const char* key) { return object.value(key, jso
 
 ThreadState read_thread(const json& described) {
   const json& registers = described.at("registers");
-  ThreadState thread{.id = described.at("id"), .name = described.value("name", ""),
+  ThreadState thread{.id = described.at("id"),
+                     .name = described.value("name", ""),
                      .thread_pointer = registers.value(std::string(arch::kThreadPointerName), Address{0})};
   for (unsigned number = 0; number < arch::kRegisterCount; ++number) {
     thread.registers.set(number, registers.at(std::string(arch::kRegisterNames.at(number))));
   }
   if (described.contains("signal")) {
     const json& signal = described["signal"];
-    thread.signal = signal.contains("code") ? signal_from_info(signal.at("number"), signal["code"], signal.at("field")) : Signal{.number = signal.at("number")};
+    thread.signal = signal.contains("code") ? signal_from_info(signal.at("number"), signal["code"], signal.at("field"))
+                                            : Signal{.number = signal.at("number")};
   }
   return thread;
 }
@@ -46,10 +48,12 @@ DescribedTarget::DescribedTarget(std::string_view description, cuda_why_read_mem
     if (root.value("is_core", false)) held_.emplace();
     for (const json& segment : list_at(root, "segments")) {
       const std::string access = segment.at("access");
-      facts.segments.push_back({segment.at("start"), segment.at("end"), contains(access, "r"), contains(access, "w"), contains(access, "x")});
+      facts.segments.push_back({segment.at("start"), segment.at("end"), contains(access, "r"), contains(access, "w"),
+                                contains(access, "x")});
       if (held_ && segment.value("is_held", true)) held_->emplace(segment["start"], segment["end"]);
     }
-    for (const json& file : list_at(root, "files")) facts.files.push_back({file.at("start"), file.at("end"), file.at("offset"), file.at("path")});
+    for (const json& file : list_at(root, "files"))
+      facts.files.push_back({file.at("start"), file.at("end"), file.at("offset"), file.at("path")});
 
     options.executable = root.value("executable", "");
     options.sysroot = root.value("sysroot", "");

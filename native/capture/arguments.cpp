@@ -18,7 +18,8 @@ std::optional<Argument> from_debug_info(const Process& process, const StackFrame
   const Module* module = process.module_at(caller.code_address());
   const DebugInfo* debug = module->debug_info();
   if (debug == nullptr) return std::nullopt;
-  const auto value = evaluate(debug->call_argument(caller.pc() - module->bias, number), process, caller.registers, caller.end, module->bias);
+  const auto value = evaluate(debug->call_argument(caller.pc() - module->bias, number), process, caller.registers,
+                              caller.end, module->bias);
   return value ? std::optional(Argument{value->value, "the caller's debug information"}) : std::nullopt;
 }
 
@@ -32,10 +33,15 @@ std::optional<Argument> from_callee(const Process& process, const Stack& stack, 
     if (!followed) break;
     const std::string where = index == call.frame ? call.name + "'s frame" : "a frame inside " + call.name;
     for (const unsigned copy : followed->copies.registers) {
-      if (const auto value = frame.registers.get(copy)) return Argument{*value, fmt::format("register {} of {}", arch::kRegisterNames.at(copy), where)};
+      if (const auto value = frame.registers.get(copy))
+        return Argument{*value, fmt::format("register {} of {}", arch::kRegisterNames.at(copy), where)};
     }
     for (const int64_t slot : followed->copies.slots) {
-      if (const auto value = process.word(frame.end + static_cast<uint64_t>(slot))) return Argument{*value, "a stack slot of " + where};
+      // cuBLAS lends its arguments to its logger. Such a slot is believed only if it still holds a pointer.
+      const auto value = process.word(frame.end + static_cast<uint64_t>(slot));
+      const bool is_doubtful =
+          followed->copies.lent.contains(slot) && !(value && *value % 16 == 0 && process.is_mapped(*value));
+      if (value && !is_doubtful) return Argument{*value, "a stack slot of " + where};
     }
     if (index == 0 || frame.was_interrupted) break;
     const Address inner = stack.frames[index - 1].code_address();
@@ -63,7 +69,8 @@ std::vector<ApiCall> find_api_calls(const Process& process, const Stack& stack) 
     if (frame.trust == Trust::scan || frame.is_signal_return) break;
     const Module* module = process.module_at(frame.code_address());
     const auto symbol = module != nullptr ? module->function_at(frame.code_address()) : std::nullopt;
-    if (symbol && family_of_function(symbol->name) != nullptr) calls.push_back({std::string(symbol->name), symbol->address, i});
+    if (symbol && family_of_function(symbol->name) != nullptr)
+      calls.push_back({std::string(symbol->name), symbol->address, i});
     const auto called = i + 1 < stack.frames.size() ? called_function(process, stack.frames[i + 1]) : std::nullopt;
     if (called && (!symbol || symbol->address != called->entry) && family_of_function(called->symbol) != nullptr) {
       calls.push_back({called->symbol, called->entry, i});
@@ -94,7 +101,8 @@ std::optional<Argument> recover_argument(const Process& process, const Stack& st
   }
   // The caller's side counts only if it called this very function: one that a tail call hid took other arguments.
   const StackFrame* caller = call.frame + 1 < stack.frames.size() ? &stack.frames[call.frame + 1] : nullptr;
-  const auto called = caller != nullptr && caller->trust != Trust::scan ? called_function(process, *caller) : std::nullopt;
+  const auto called =
+      caller != nullptr && caller->trust != Trust::scan ? called_function(process, *caller) : std::nullopt;
   const bool is_direct = called && called->entry == call.entry;
 
   const unsigned number = arch::kArgumentRegisters.at(slot);

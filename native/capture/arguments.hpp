@@ -17,7 +17,8 @@ struct Argument {
 };
 
 std::vector<ApiCall> find_api_calls(const Process& process, const Stack& stack);  // Outermost first.
-std::optional<ApiCall> find_callback(const Process& process, const Stack& stack);  // A driver thread's call to the program.
+std::optional<ApiCall> find_callback(const Process& process,
+                                     const Stack& stack);  // A driver thread's call to the program.
 std::optional<Argument> recover_argument(const Process& process, const Stack& stack, const ApiCall& call, size_t slot);
 
 }  // namespace cuda_why

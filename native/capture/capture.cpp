@@ -26,9 +26,11 @@ constexpr size_t kFilesNamed = 8;
 
 void read_fault(const Process& process, const Heap& heap, const Stack& stack, Snapshot& snapshot) {
   const Signal& signal = *snapshot.signal;
-  snapshot.instruction = arch::describe_fault(process, stack.frames.front().registers, stack.thread->thread_pointer, signal);
+  snapshot.instruction =
+      arch::describe_fault(process, stack.frames.front().registers, stack.thread->thread_pointer, signal);
   const auto address = signal.address || !snapshot.instruction ? signal.address : snapshot.instruction->address;
-  if (is_memory_fault(signal) && address) snapshot.fault_region = fault_region(process, heap, stack, signal, snapshot.instruction, *address);
+  if (is_memory_fault(signal) && address)
+    snapshot.fault_region = fault_region(process, heap, stack, signal, snapshot.instruction, *address);
   if (signal.number == SIGILL) snapshot.cpu = arch::read_cpu(process);
   if (signal.number == SIGABRT) snapshot.messages = read_last_words(process, stack);
 }
@@ -57,12 +59,17 @@ void note_gaps(const Process& process, Snapshot& snapshot) {
     if (!module.rejected_path.empty()) different.push_back(module.rejected_path);
   }
   if (!different.empty()) {
-    snapshot.gaps.push_back(fmt::format("Not used, because the process ran another build: {}.", first_names(different)));
+    snapshot.gaps.push_back(
+        fmt::format("Not used, because the process ran another build: {}.", first_names(different)));
   }
   if (!missing.empty()) {
-    snapshot.gaps.push_back(fmt::format("Not found: {}. Frames in them have no names; give --sysroot or --exe, or run cuda-why where the crash happened.", first_names(missing)));
+    snapshot.gaps.push_back(
+        fmt::format("Not found: {}. Frames in them have no names; give --sysroot or --exe, or run cuda-why where the "
+                    "crash happened.",
+                    first_names(missing)));
   }
-  if (!process.knows_load_order()) snapshot.gaps.emplace_back("The loader's list of libraries is damaged or absent, so their order is unknown.");
+  if (!process.knows_load_order())
+    snapshot.gaps.emplace_back("The loader's list of libraries is damaged or absent, so their order is unknown.");
 }
 
 }  // namespace
@@ -71,14 +78,21 @@ Snapshot capture(const Target& target, const CaptureOptions& options) {
   const TargetFacts& facts = target.facts;
   if (facts.threads.empty()) throw Error("it has no threads, so there is nothing to explain");
   const Process process(target, options);
-  Snapshot snapshot{.origin = facts.origin, .pid = facts.pid, .host = facts.host, .time = facts.time,
-                    .environment = read_environment(process), .forked = facts.forked, .kernel_driver = facts.kernel_driver,
-                    .load_order_known = process.knows_load_order(), .gaps = facts.gaps};
+  Snapshot snapshot{.origin = facts.origin,
+                    .pid = facts.pid,
+                    .host = facts.host,
+                    .time = facts.time,
+                    .environment = read_environment(process),
+                    .forked = facts.forked,
+                    .kernel_driver = facts.kernel_driver,
+                    .load_order_known = process.knows_load_order(),
+                    .gaps = facts.gaps};
   for (const char* name : {"SLURMD_NODENAME", "HOSTNAME"}) {
     if (snapshot.host.empty()) snapshot.host = variable(snapshot.environment, name);
   }
   if (!facts.files.empty()) snapshot.driver_started = has_gpu_mappings(process);
-  snapshot.libraries = describe_libraries(process.modules(), process.knows_load_order(), process.file_system(), snapshot.environment);
+  snapshot.libraries =
+      describe_libraries(process.modules(), process.knows_load_order(), process.file_system(), snapshot.environment);
 
   std::vector<Stack> stacks = unwind_threads(process);
   snapshot.signal = isolate_first_fault(process, stacks);

@@ -6,9 +6,11 @@
 namespace cuda_why {
 
 // The handles that the CUDA calls on this stack were given, outermost call first.
-std::vector<Handle> read_handles(const Process& process, const Heap& heap, const Stack& stack, const std::vector<ApiCall>& calls);
+std::vector<Handle> read_handles(const Process& process, const Heap& heap, const Stack& stack,
+                                 const std::vector<ApiCall>& calls);
 
 // The source and destination of the outermost copy on this stack, and the argument of a host callback.
-std::vector<Buffer> read_buffers(const Process& process, const Heap& heap, const Stack& stack, const std::vector<ApiCall>& calls);
+std::vector<Buffer> read_buffers(const Process& process, const Heap& heap, const Stack& stack,
+                                 const std::vector<ApiCall>& calls);
 
 }  // namespace cuda_why

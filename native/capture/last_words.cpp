@@ -31,14 +31,17 @@ std::string type_name(const Process& process, Address type_info) {
 }
 
 bool is_prose(std::string_view text) {
-  return text.size() >= 2 && std::ranges::all_of(text, [](char c) { return static_cast<unsigned char>(c) >= ' ' || c == '\n' || c == '\t'; }) &&
+  return text.size() >= 2 &&
+         std::ranges::all_of(text,
+                             [](char c) { return static_cast<unsigned char>(c) >= ' ' || c == '\n' || c == '\t'; }) &&
          static_cast<unsigned char>(text[0]) < 0x80;
 }
 
 // what() cannot be called, but std::runtime_error, c10::Error and most others keep a pointer to their text first.
 // A thrown `const char*` is that pointer itself.
 std::string exception_text(const Process& process, Address object, std::string_view type) {
-  const std::string text = process.text(process.word(type.ends_with("char const*") ? object : object + 8).value_or(0), kLongestMessage);
+  const std::string text =
+      process.text(process.word(type.ends_with("char const*") ? object : object + 8).value_or(0), kLongestMessage);
   return is_prose(text) && !is_one_of(type, {"std::bad_alloc", "std::exception", "int"}) ? std::string(trim(text)) : "";
 }
 
@@ -46,8 +49,10 @@ std::optional<Message> exception_at(const Process& process, Address unwind_heade
   const uint64_t tag = unwind_header % 16 == 0 ? process.word(unwind_header).value_or(0) : 0;
   if ((tag & ~uint64_t{1}) != kExceptionClass) return std::nullopt;
   const Address first_field = unwind_header - kTypeToUnwindHeader;
-  const Address object = tag == kExceptionClass ? unwind_header + kUnwindHeaderSize : process.word(first_field).value_or(0);
-  const std::string type = type_name(process, process.word(object - kUnwindHeaderSize - kTypeToUnwindHeader).value_or(0));
+  const Address object =
+      tag == kExceptionClass ? unwind_header + kUnwindHeaderSize : process.word(first_field).value_or(0);
+  const std::string type =
+      type_name(process, process.word(object - kUnwindHeaderSize - kTypeToUnwindHeader).value_or(0));
   if (type.empty()) return std::nullopt;
   return Message{MessageOrigin::exception, type, exception_text(process, object, type)};
 }
@@ -67,7 +72,8 @@ std::optional<Message> uncaught_exception(const Process& process, const Stack& s
     std::vector<Address> values;
     for (const unsigned number : arch::kCalleeSaved) values.push_back(frame.registers.get(number).value_or(0));
     const Address sp = frame.registers.sp();
-    for_each_entry<Address>(process.bytes(sp, std::min(frame.end - sp, kLargestFrame)), [&](Address word) { values.push_back(word); });
+    for_each_entry<Address>(process.bytes(sp, std::min(frame.end - sp, kLargestFrame)),
+                            [&](Address word) { values.push_back(word); });
     for (const Address value : values) {
       for (const Address header : {value, value - kUnwindHeaderSize, value + kTypeToUnwindHeader}) {
         if (auto message = exception_at(process, header)) return message;

@@ -9,11 +9,14 @@ namespace cuda_why {
 
 bool Module::is_code(Address address) const {
   return std::ranges::any_of(segments, [&](const Elf64_Phdr& segment) {
-    return segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0 && address - bias - segment.p_vaddr < segment.p_memsz;
+    return segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0 &&
+           address - bias - segment.p_vaddr < segment.p_memsz;
   });
 }
 
-bool Module::is_in_place() const { return is_same_file(local_path, files_->local(real_path.empty() ? path : real_path)); }
+bool Module::is_in_place() const {
+  return is_same_file(local_path, files_->local(real_path.empty() ? path : real_path));
+}
 
 const ElfFile* Module::file() const {
   if (!file_) file_ = image.empty() ? ElfFile::open(local_path) : ElfFile::from_image(image);

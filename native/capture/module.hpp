@@ -15,11 +15,11 @@ class Module {
   explicit Module(const FileSystem& files) : files_(&files) {}
 
   LibraryIndex index = 0;
-  std::string path;        // As the loader has it.
-  std::string real_path;   // As the kernel has it.
-  std::string local_path;  // A copy on this machine that is the same build, if there is one.
+  std::string path;           // As the loader has it.
+  std::string real_path;      // As the kernel has it.
+  std::string local_path;     // A copy on this machine that is the same build, if there is one.
   std::string rejected_path;  // A file of its name that is another build.
-  std::string image;       // The vDSO has no file.
+  std::string image;          // The vDSO has no file.
   std::string build_id;
   bool is_program = false;
   Address link_map = 0;

@@ -9,39 +9,56 @@
 namespace cuda_why {
 namespace {
 
-constexpr uint64_t kDeviceGranule = 2 << 20;    // The driver reserves address space in multiples of this.
-constexpr uint64_t kOverrunReach = 512;         // Vectorised copies touch this far ahead.
+constexpr uint64_t kReservationAlignment = 32 << 20;
+constexpr uint64_t kOverrunReach = 512;  // Vectorised copies touch this far ahead.
 constexpr uint64_t kStridedOverrunReach = 1 << 20;
 constexpr uint64_t kBelowStackPointer = 4096;
-constexpr uint64_t kMallocHeader = 16;
 
 bool is_gpu_file(const FileMapping& mapping) { return matches(mapping.path, "/dev/nvidia*|/dev/dxg"); }
 
 // Thread guards are small and malloc's arenas are told apart, but any runtime may reserve address space. The driver's
-// reservations are aligned to its granule, or border on its own mappings.
+// reservations have an aligned end, or border on the mappings that it has made inside them.
 bool is_device_reservation(const Process& process, const Heap& heap, const Segment& segment, Address address) {
-  if (!has_gpu_mappings(process) || heap.is_arena_reserve(address)) return false;
   const Address granule = round_down(address, kDeviceGranule);
-  return granule >= segment.start && granule + kDeviceGranule <= segment.end;
+  if (!has_gpu_mappings(process) || heap.is_arena_reserve(address) || granule < segment.start ||
+      granule + kDeviceGranule > segment.end)
+    return false;
+  const auto is_drivers = [&](Address neighbour) {
+    const FileMapping* file = process.file_at(neighbour);
+    return file != nullptr && (is_gpu_file(*file) || file->path.starts_with("/dev/zero"));  // Pinned memory.
+  };
+  return segment.start % kReservationAlignment == 0 || segment.end % kReservationAlignment == 0 ||
+         is_drivers(segment.start - 1) || is_drivers(segment.end);
 }
 
-// The kernel places large blocks between the libraries and the brk heap; a pointer there was probably once valid.
-bool is_among_mappings(const Process& process, Address address) {
-  constexpr uint64_t kReach = 1ULL << 36;
-  const auto next = std::ranges::upper_bound(process.segments(), address, {}, &Segment::start);
-  return next != process.segments().end() && next->start - address < kReach && address > kReach;
-}
+// A large block has a mapping of its own, and starts after malloc's header, or at the next cache line if it is aligned.
+bool starts_large_block(Address address) { return address % arch::kPageSize == 16 || address % arch::kPageSize == 64; }
 
 Region unmapped_region(const Process& process, const Heap& heap, Address address) {
+  constexpr uint64_t kReach = 1ULL << 36;
   if (address < kNullPageEnd) return {RegionKind::null_page};
   if (address >= kUserSpaceEnd) return {RegionKind::impossible};
-  if (!is_among_mappings(process, address)) return {RegionKind::unmapped};
+  // The kernel fills the space below the libraries from the top, so a pointer there was probably once valid.
+  const auto next = std::ranges::upper_bound(process.segments(), address, {}, &Segment::start);
+  if (next == process.segments().begin() || next == process.segments().end() || next->start - address >= kReach ||
+      address < kReach) {
+    return {RegionKind::unmapped};
+  }
   if (auto library = find_unloaded_library(process, heap, address)) return *library;
-  return {address % arch::kPageSize == kMallocHeader ? RegionKind::released_block : RegionKind::unmapped};
+  if (starts_large_block(address)) return {RegionKind::released_block};
+  const auto is_edge = [&](const Segment& neighbour, Address edge, Address inside) {
+    return edge % kDeviceGranule == 0 && !neighbour.writable && process.file_at(inside) == nullptr &&
+           is_device_reservation(process, heap, neighbour, inside);
+  };
+  const Segment& below = *std::prev(next);
+  const bool in_gap = is_edge(*next, next->start, next->start) ||
+                      (is_edge(below, below.end, below.end - 1) && next->start % kDeviceGranule == 0);
+  return {in_gap ? RegionKind::device_gap : RegionKind::unmapped};
 }
 
 Region mapped_region(const Process& process, const Heap& heap, Address address, bool known_unreadable) {
-  if (const Module* module = process.module_at(address)) return {RegionKind::library, module->start, module->end, module->path};
+  if (const Module* module = process.module_at(address))
+    return {RegionKind::library, module->start, module->end, module->path};
   if (const FileMapping* file = process.file_at(address)) {
     const bool is_shared = matches(file->path, "/dev/shm/*|/run/shm/*|/SYSV*");
     return {is_shared ? RegionKind::shared_memory : RegionKind::mapped_file, file->start, file->end, file->path};
@@ -50,11 +67,14 @@ Region mapped_region(const Process& process, const Heap& heap, Address address, 
   if (segment == nullptr) return {RegionKind::anonymous};
   const auto whole = [&](RegionKind kind) { return Region{kind, segment->start, segment->end}; };
   if (!segment->readable || known_unreadable) {
-    return whole(is_device_reservation(process, heap, *segment, address) ? RegionKind::device_reservation : RegionKind::inaccessible);
+    return whole(is_device_reservation(process, heap, *segment, address) ? RegionKind::device_reservation
+                                                                         : RegionKind::inaccessible);
   }
-  if (heap.contains(address)) return whole(heap.state_of(address).kind == BlockState::freed ? RegionKind::freed_chunk : RegionKind::heap);
+  if (heap.contains(address))
+    return whole(heap.state_of(address).kind == BlockState::freed ? RegionKind::freed_chunk : RegionKind::heap);
   const bool is_stack = std::ranges::any_of(process.facts().threads, [&](const ThreadState& thread) {
-    return process.segment_at(thread.registers.sp()) == segment && address + kBelowStackPointer >= thread.registers.sp();
+    return process.segment_at(thread.registers.sp()) == segment &&
+           address + kBelowStackPointer >= thread.registers.sp();
   });
   return whole(is_stack ? RegionKind::stack : RegionKind::anonymous);
 }
@@ -69,12 +89,14 @@ bool overflows_stack(const Process& process, const Stack& stack, Address address
 }
 
 const Segment* overrun_buffer(const Process& process, Address address, std::optional<Address> base) {
-  const Segment* through_base = base && address - *base < kStridedOverrunReach * 1024 ? process.segment_at(*base) : nullptr;
-  if (through_base != nullptr && through_base->writable && address - through_base->end < kStridedOverrunReach) return through_base;
+  const Segment* through_base =
+      base && address - *base < kStridedOverrunReach * 1024 ? process.segment_at(*base) : nullptr;
+  if (through_base != nullptr && through_base->writable && address - through_base->end < kStridedOverrunReach)
+    return through_base;
   const Segment* before = process.segment_at(round_down(address, arch::kPageSize) - 1);
   const bool adjoins = before != nullptr && before->writable && address - before->end < kOverrunReach;
   // The start of a large freed block looks much the same.
-  return adjoins && address % arch::kPageSize != kMallocHeader ? before : nullptr;
+  return adjoins && !starts_large_block(address) ? before : nullptr;
 }
 
 }  // namespace
@@ -82,7 +104,8 @@ const Segment* overrun_buffer(const Process& process, Address address, std::opti
 bool has_gpu_mappings(const Memory& memory) { return std::ranges::any_of(memory.files(), is_gpu_file); }
 
 Region region_at(const Process& process, const Heap& heap, Address address) {
-  return process.is_mapped(address) ? mapped_region(process, heap, address, false) : unmapped_region(process, heap, address);
+  return process.is_mapped(address) ? mapped_region(process, heap, address, false)
+                                    : unmapped_region(process, heap, address);
 }
 
 Region fault_region(const Process& process, const Heap& heap, const Stack& stack, const Signal& signal,
@@ -91,8 +114,10 @@ Region fault_region(const Process& process, const Heap& heap, const Stack& stack
   // gcore marks every segment readable, but a read that was refused shows otherwise.
   const bool is_execute = instruction && instruction->access == Access::execute;
   const Segment* segment = process.segment_at(address);
-  const bool refused = signal.number == SIGSEGV && signal.code == SEGV_ACCERR && !is_execute && segment != nullptr && !segment->writable;
-  Region region = process.is_mapped(address) ? mapped_region(process, heap, address, refused) : unmapped_region(process, heap, address);
+  const bool refused =
+      signal.number == SIGSEGV && signal.code == SEGV_ACCERR && !is_execute && segment != nullptr && !segment->writable;
+  Region region = process.is_mapped(address) ? mapped_region(process, heap, address, refused)
+                                             : unmapped_region(process, heap, address);
   if (is_execute || signal.number != SIGSEGV || region.kind == RegionKind::unloaded_library) return region;
 
   const auto base = instruction ? instruction->base_value : std::nullopt;
@@ -102,7 +127,8 @@ Region fault_region(const Process& process, const Heap& heap, const Stack& stack
   if (buffer != nullptr && buffer != segment && process.file_at(buffer->start) == nullptr && !starts_allocation) {
     return {RegionKind::past_buffer, buffer->start, buffer->end};
   }
-  if (region.kind == RegionKind::unmapped && base && region_at(process, heap, *base).kind == RegionKind::released_block) {
+  if (region.kind == RegionKind::unmapped && base &&
+      region_at(process, heap, *base).kind == RegionKind::released_block) {
     region.kind = RegionKind::released_block;
   }
   return region;

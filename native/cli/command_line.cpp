@@ -8,24 +8,37 @@ namespace cuda_why {
 namespace {
 
 void add_capture_options(CLI::App& app, CaptureOptions& options) {
-  app.add_option("--exe", options.executable, "The crashed program, if it is not where the core says")->check(CLI::ExistingFile.description(""))->type_name("FILE");
-  app.add_option("--sysroot", options.sysroot, "The root of the crashed process's files, such as an unpacked container")->check(CLI::ExistingDirectory.description(""))->type_name("DIR");
-  app.add_option("--libs", options.library_folders, "A folder with copies of its libraries; may be repeated")->check(CLI::ExistingDirectory.description(""))->type_name("DIR")->allow_extra_args(false);
-  app.add_option("--debug-dir", options.debug_folders, "Where debug files are, in place of /usr/lib/debug; may be repeated")->type_name("DIR")->allow_extra_args(false);
+  app.add_option("--exe", options.executable, "The crashed program, if it is not where the core says")
+      ->check(CLI::ExistingFile.description(""))
+      ->type_name("FILE");
+  app.add_option("--sysroot", options.sysroot, "The root of the crashed process's files, such as an unpacked container")
+      ->check(CLI::ExistingDirectory.description(""))
+      ->type_name("DIR");
+  app.add_option("--libs", options.library_folders, "A folder with copies of its libraries; may be repeated")
+      ->check(CLI::ExistingDirectory.description(""))
+      ->type_name("DIR")
+      ->allow_extra_args(false);
+  app.add_option("--debug-dir", options.debug_folders,
+                 "Where debug files are, in place of /usr/lib/debug; may be repeated")
+      ->type_name("DIR")
+      ->allow_extra_args(false);
   app.add_flag("--debuginfod", options.use_debuginfod, "Fetch debug files from the servers in DEBUGINFOD_URLS");
 }
 
 void add_report_options(CLI::App& app, ReportCommand& command) {
-  app.add_option("FILE", command.file, "A core dump, a snapshot, or text with a backtrace; - is standard input")->type_name("");
+  app.add_option("FILE", command.file, "A core dump, a snapshot, or text with a backtrace; - is standard input")
+      ->type_name("");
   app.add_flag("--json", command.json, "Print JSON");
-  app.add_option("--save", command.save, "Also save the snapshot, which gives the same diagnosis anywhere")->type_name("FILE");
+  app.add_option("--save", command.save, "Also save the snapshot, which gives the same diagnosis anywhere")
+      ->type_name("FILE");
   add_capture_options(app, command.capture);
 }
 
 }  // namespace
 
 Command parse_command_line(int argc, char** argv) {
-  CLI::App app("Explains why a CUDA program crashed: what happened, whose code to change, the fix and the evidence.", "cuda-why");
+  CLI::App app("Explains why a CUDA program crashed: what happened, whose code to change, the fix and the evidence.",
+               "cuda-why");
   app.set_version_flag("--version", "cuda-why " CUDA_WHY_VERSION);
   app.require_subcommand(0, 1);
 

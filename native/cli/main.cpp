@@ -37,7 +37,8 @@ int execute(const ExplainCommand& command) {
 
 int main(int argc, char** argv) {
   try {
-    return std::visit([](const auto& command) { return cuda_why::execute(command); }, cuda_why::parse_command_line(argc, argv));
+    return std::visit([](const auto& command) { return cuda_why::execute(command); },
+                      cuda_why::parse_command_line(argc, argv));
   } catch (const std::exception& error) {
     cuda_why::complain(error.what());
     return cuda_why::kUnreadable;

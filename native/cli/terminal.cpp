@@ -13,7 +13,8 @@ namespace cuda_why {
 bool wants_colour(std::FILE* stream) {
   const char* refusal = std::getenv("NO_COLOR");
   const char* terminal = std::getenv("TERM");
-  return isatty(fileno(stream)) != 0 && (refusal == nullptr || *refusal == '\0') && terminal != nullptr && std::string_view(terminal) != "dumb";
+  return isatty(fileno(stream)) != 0 && (refusal == nullptr || *refusal == '\0') && terminal != nullptr &&
+         std::string_view(terminal) != "dumb";
 }
 
 void print(std::FILE* stream, std::string_view text) {

@@ -11,8 +11,8 @@ constexpr auto kKinds = std::to_array<HandleKind>({
     {"stream", "stream", "cudaStream_t|CUstream", "cudaStreamCreate", "cudaStreamDestroy", true, false, true},
     {"event", "event", "cudaEvent_t|CUevent", "cudaEventCreate", "cudaEventDestroy", false, false, true},
     {"context", "context", "CUcontext", "cuCtxCreate", "cuCtxDestroy", true},
-    {"cublas", "cuBLAS handle", "cublasHandle_t", "cublasCreate", "cublasDestroy", false, false, true},
-    {"cublaslt", "cuBLASLt handle", "cublasLtHandle_t", "cublasLtCreate", "cublasLtDestroy"},
+    {"cublas", "cuBLAS handle", "cublasHandle_t", "cublasCreate", "cublasDestroy", false, false, true, false, 256},
+    {"cublaslt", "cuBLASLt handle", "cublasLtHandle_t", "cublasLtCreate", "cublasLtDestroy", false, false, false, true},
     {"cublaslt-matmul", "cuBLASLt matmul descriptor", "cublasLtMatmulDesc_t", "cublasLtMatmulDescCreate",
      "cublasLtMatmulDescDestroy", false, true},
     {"cublaslt-layout", "cuBLASLt matrix layout", "cublasLtMatrixLayout_t", "cublasLtMatrixLayoutCreate",
@@ -32,7 +32,7 @@ struct Signature {
   std::string_view handles;  // "kind@slot ..."
 };
 
-// tests/unit/apis_test.cpp checks every row against the toolkit's headers.
+// tests/unit/toolkit_test.cpp checks every row against the toolkit's headers.
 constexpr auto kSignatures = std::to_array<Signature>({
     {"cudaStreamCreate*|cuStreamCreate*|cudaEventCreate*|cuEventCreate*", ""},
     {"cudaStreamWaitEvent|cuStreamWaitEvent", "stream@0 event@1"},
@@ -54,10 +54,12 @@ constexpr auto kSignatures = std::to_array<Signature>({
     {"cuCtxDestroy|cuCtxPushCurrent|cuCtxSetCurrent|cuCtxGetId|cuCtxGetApiVersion|cuCtxDetach|cuCtx*ablePeerAccess",
      "context@0"},
 
-    {"cublasLtMatmul", "cublaslt@0 cublaslt-matmul@1 cublaslt-layout@4 cublaslt-layout@6 cublaslt-layout@9 "
-                       "cublaslt-layout@11 stream@15"},
-    {"cublasLtMatmulAlgoGetHeuristic", "cublaslt@0 cublaslt-matmul@1 cublaslt-layout@2 cublaslt-layout@3 "
-                                       "cublaslt-layout@4 cublaslt-layout@5 cublaslt-preference@6"},
+    {"cublasLtMatmul",
+     "cublaslt@0 cublaslt-matmul@1 cublaslt-layout@4 cublaslt-layout@6 cublaslt-layout@9 "
+     "cublaslt-layout@11 stream@15"},
+    {"cublasLtMatmulAlgoGetHeuristic",
+     "cublaslt@0 cublaslt-matmul@1 cublaslt-layout@2 cublaslt-layout@3 "
+     "cublaslt-layout@4 cublaslt-layout@5 cublaslt-preference@6"},
     {"cublasLtMatmulAlgoCheck", "cublaslt@0 cublaslt-matmul@1"},
     {"cublasLtMatrixTransform", "cublaslt@0 cublaslt-transform@1 stream@10"},
     {"cublasLtDestroy|cublasLtMatmulAlgoGetIds|cublasLtMatmulAlgoInit", "cublaslt@0"},
@@ -124,17 +126,21 @@ bool is_release_api(std::string_view api) {
   return matches(api, "*Destroy*|*Free*|*Release*|*Unload*|*Unregister*|ncclCommAbort|ncclCommFinalize");
 }
 
-bool is_copy_api(std::string_view api) { return matches(api, "cudaMemcpy*|cuMemcpy*|cublas*etVector*|cublas*etMatrix*"); }
+bool is_copy_api(std::string_view api) {
+  return matches(api, "cudaMemcpy*|cuMemcpy*|cublas*etVector*|cublas*etMatrix*");
+}
 
 bool is_query_api(std::string_view api) {
-  return matches(api_name(api), "cuda*GetVersion|cuDriverGetVersion|cudaGetDevice|cudaGetDeviceCount|cudaGetDeviceProperties|"
-                                "cudaMemGetInfo|cudaDeviceGetAttribute|cu*GetProperty|ncclGetVersion");
+  return matches(api_name(api),
+                 "cuda*GetVersion|cuDriverGetVersion|cudaGetDevice|cudaGetDeviceCount|cudaGetDeviceProperties|"
+                 "cudaMemGetInfo|cudaDeviceGetAttribute|cu*GetProperty|ncclGetVersion");
 }
 
 bool takes_host_scalars(std::string_view api) {
-  return matches(api, "cublas*gemm*|cublasGemm*|cublas*gemv*|cublas*axpy*|cublasAxpy*|cublas*scal*|cublasScal*|"
-                      "cublas*geam*|cublas*ger*|cublas*syr*|cublas*symm*|cublas*trsm*|cublas*trmm*|cublas*dot*|"
-                      "cublas*nrm2*|cublas*asum*|cublasI*am*|cublasLtMatmul");
+  return matches(api,
+                 "cublas*gemm*|cublasGemm*|cublas*gemv*|cublas*axpy*|cublasAxpy*|cublas*scal*|cublasScal*|"
+                 "cublas*geam*|cublas*ger*|cublas*syr*|cublas*symm*|cublas*trsm*|cublas*trmm*|cublas*dot*|"
+                 "cublas*nrm2*|cublas*asum*|cublasI*am*|cublasLtMatmul");
 }
 
 }  // namespace cuda_why

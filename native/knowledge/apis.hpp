@@ -1,6 +1,7 @@
 // What NVIDIA's public functions take, from their headers.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -17,6 +18,8 @@ struct HandleKind {
   bool null_is_valid = false;        // The default stream, or "no context".
   bool caller_may_allocate = false;  // It can live on the caller's stack.
   bool dies_with_context = false;
+  bool outlives_destroy = false;  // Its block stays allocated, so the heap cannot tell whether it was destroyed.
+  uint64_t smallest_block = 0;  // A loose bound, by which a freed block that was split and reused is noticed.
 };
 
 struct HandleParameter {
@@ -35,9 +38,9 @@ std::vector<HandleParameter> handle_parameters(std::string_view api);
 std::optional<CopyParameters> copy_parameters(std::string_view api);
 const HandleKind* handle_kind(std::string_view id);
 
-bool is_release_api(std::string_view api);  // It destroys a handle or frees memory.
-bool is_copy_api(std::string_view api);     // It reads or writes a host buffer that the caller gives.
-bool is_query_api(std::string_view api);    // It only stores its answer through the caller's pointer.
+bool is_release_api(std::string_view api);      // It destroys a handle or frees memory.
+bool is_copy_api(std::string_view api);         // It reads or writes a host buffer that the caller gives.
+bool is_query_api(std::string_view api);        // It only stores its answer through the caller's pointer.
 bool takes_host_scalars(std::string_view api);  // cuBLAS routines, whose pointer mode says where alpha and beta live.
 
 }  // namespace cuda_why

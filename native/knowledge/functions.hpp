@@ -7,12 +7,12 @@ namespace cuda_why {
 
 enum class Duty {
   none,
-  raising,      // raise, abort, assert, terminate, a logger's fatal path.
+  raising,  // raise, abort, assert, terminate, a logger's fatal path.
   throwing,
-  handling,     // A crash handler that prints a stack.
+  handling,  // A crash handler that prints a stack.
   allocating,
   freeing,
-  copying,      // memcpy and the string functions.
+  copying,  // memcpy and the string functions.
   exiting,
   finalising,   // The loader's destructor loop at exit.
   destructing,  // Runs static destructors, at exit or under dlclose.
@@ -20,11 +20,11 @@ enum class Duty {
   unloading,
   loading,
   initialising,
-  starting,     // The first functions of a process or thread.
+  starting,  // The first functions of a process or thread.
   forking,
   interpreting,
   python_exit,
-  library,      // Any other part of the standard library.
+  library,  // Any other part of the standard library.
 };
 
 Duty duty_of(std::string_view bare_name);

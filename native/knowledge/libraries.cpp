@@ -75,7 +75,8 @@ const Family* family_of_library(std::string_view path) {
 }
 
 const Family* family_of_function(std::string_view name) {
-  if (!starts_with_any(name, {"cu", "__cu", "n", "__nv", "pnccl", "createInfer"}) || !is_in_api_style(name)) return nullptr;
+  if (!starts_with_any(name, {"cu", "__cu", "n", "__nv", "pnccl", "createInfer"}) || !is_in_api_style(name))
+    return nullptr;
   return find_where(kFamilies, [&](const Family& family) { return matches(name, family.functions); });
 }
 
@@ -116,7 +117,8 @@ bool is_python_interpreter(std::string_view path) {
 }
 
 bool is_framework_library(std::string_view path) {
-  return matches(library_stem(path), "libtorch*|libc10*|libcaffe2*|libtensorflow*|_pywrap_tensorflow*|libonnxruntime*|libmxnet");
+  return matches(library_stem(path),
+                 "libtorch*|libc10*|libcaffe2*|libtensorflow*|_pywrap_tensorflow*|libonnxruntime*|libmxnet");
 }
 
 bool is_mpi_library(std::string_view path) {
@@ -151,8 +153,9 @@ bool is_installed_code(std::string_view path) {
 
 std::string jit_cache_folder(std::string_view path) {
   const std::string normal = normalise_path(path);
-  const bool is_cached = !path_through(normal, "torch_extensions|.triton|torchinductor_*|.cupy|flashinfer", 0).empty() &&
-                         installation_of(normal).kind != InstallKind::pip;
+  const bool is_cached =
+      !path_through(normal, "torch_extensions|.triton|torchinductor_*|.cupy|flashinfer", 0).empty() &&
+      installation_of(normal).kind != InstallKind::pip;
   return is_cached ? directory_of(normal) : "";
 }
 

@@ -36,7 +36,7 @@ bool is_mpi_library(std::string_view path);
 std::string_view singleton_runtime(std::string_view path);
 
 Installation installation_of(std::string_view path);
-bool is_installed_code(std::string_view path);  // Downloaded or packaged, so not the user's own to edit.
+bool is_installed_code(std::string_view path);        // Downloaded or packaged, so not the user's own to edit.
 std::string jit_cache_folder(std::string_view path);  // The folder to clear to have this library rebuilt, or empty.
 
 // The oldest Linux driver that a major release of the runtime works with, or 0 if that is not known.

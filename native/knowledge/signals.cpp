@@ -59,7 +59,8 @@ bool is_memory_fault(const Signal& signal) {
 
 bool is_filler_pattern(Address address) {
   const std::string digits = fmt::format("{:x}", address >> 8);
-  const bool repeats = digits.size() >= 6 && digits.substr(2) == digits.substr(0, digits.size() - 2) && !digits.starts_with("55");
+  const bool repeats =
+      digits.size() >= 6 && digits.substr(2) == digits.substr(0, digits.size() - 2) && !digits.starts_with("55");
   return repeats || starts_with_any(digits, {"deadbe", "baadf0", "123456"});
 }
 

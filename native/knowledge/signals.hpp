@@ -13,9 +13,10 @@ std::optional<int> signal_number(std::string_view name_or_description);  // "SIG
 bool dumps_core(int number);
 bool is_memory_fault(const Signal& signal);  // SIGSEGV or SIGBUS, and not known to have been sent.
 
-bool is_filler_pattern(Address address);     // Such as 0x41414141 or 0xdeadbeef, give or take a field's offset.
+bool is_filler_pattern(Address address);  // Such as 0x41414141 or 0xdeadbeef, give or take a field's offset.
 
-constexpr Address kNullPageEnd = 0x10000;  // Linux maps nothing below this by default (vm.mmap_min_addr).
+constexpr Address kNullPageEnd = 0x10000;     // Linux maps nothing below this by default (vm.mmap_min_addr).
+constexpr uint64_t kDeviceGranule = 2 << 20;  // The driver maps memory in multiples of this.
 constexpr Address kUserSpaceEnd = 1ULL << 47;
 
 }  // namespace cuda_why

@@ -7,7 +7,9 @@ namespace cuda_why {
 using Json = nlohmann::ordered_json;
 
 // ASCII only, so that no control character of any encoding reaches a terminal.
-inline std::string to_text(const Json& json, int indent = 2) { return json.dump(indent, ' ', true, Json::error_handler_t::replace) + "\n"; }
+inline std::string to_text(const Json& json, int indent = 2) {
+  return json.dump(indent, ' ', true, Json::error_handler_t::replace) + "\n";
+}
 
 inline Json or_null(std::string_view text) { return text.empty() ? Json() : Json(text); }
 

@@ -28,8 +28,12 @@ Json map_list(const auto& items, auto convert) {
 }
 
 Json finding_json(const Finding& finding) {
-  return {{"cause", finding.cause}, {"confidence", name_of(finding.confidence)}, {"summary", finding.summary},
-          {"evidence", list(finding.evidence)}, {"against", list(finding.against)}, {"fixes", list(finding.fixes)},
+  return {{"cause", finding.cause},
+          {"confidence", name_of(finding.confidence)},
+          {"summary", finding.summary},
+          {"evidence", list(finding.evidence)},
+          {"against", list(finding.against)},
+          {"fixes", list(finding.fixes)},
           {"next_step", or_null(finding.next_step)}};
 }
 
@@ -51,8 +55,12 @@ Json frames_json(const StackView& stack, const ViewFrame* blame) {
 }
 
 Json library_json(const Snapshot& snapshot, const Library& library) {
-  Json json{{"path", library.path}, {"version", or_null(library.version)}, {"build_id", or_null(library.build_id)}, {"file", name_of(library.file)}};
-  if (library.installation) json["installation"] = {{"kind", name_of(library.installation->kind)}, {"root", library.installation->root}};
+  Json json{{"path", library.path},
+            {"version", or_null(library.version)},
+            {"build_id", or_null(library.build_id)},
+            {"file", name_of(library.file)}};
+  if (library.installation)
+    json["installation"] = {{"kind", name_of(library.installation->kind)}, {"root", library.installation->root}};
   if (library.load) {
     json["rule"] = name_of(library.load->rule);
     json["entry"] = or_null(library.load->entry);
@@ -65,7 +73,7 @@ Json library_json(const Snapshot& snapshot, const Library& library) {
 
 Json handle_json(const Handle& handle) {
   return {{"kind", handle.kind}, {"address", address(handle.address)}, {"state", name_of(handle.state)},
-          {"api", handle.api}, {"source", or_null(handle.source)}, {"basis", handle.basis}};
+          {"api", handle.api},   {"source", or_null(handle.source)},   {"basis", handle.basis}};
 }
 
 Json fault_json(const Crash& crash) {
@@ -82,7 +90,8 @@ Json fault_json(const Crash& crash) {
 
 Json crash_json(const Snapshot& snapshot) {
   const Crash crash(snapshot);
-  const Diagnosis diagnosis = snapshot.has_crash() ? diagnose(crash) : Diagnosis{.warnings = find_warnings(snapshot, "")};
+  const Diagnosis diagnosis =
+      snapshot.has_crash() ? diagnose(crash) : Diagnosis{.warnings = find_warnings(snapshot, "")};
   Json json{{"schema", kReportSchema},
             {"headline", headline(crash)},
             {"verdict", snapshot.has_crash() ? finding_json(diagnosis.verdict) : Json()},
@@ -95,13 +104,19 @@ Json crash_json(const Snapshot& snapshot) {
   json["messages"] = map_list(snapshot.messages, [](const Message& message) {
     return Json{{"origin", name_of(message.origin)}, {"type", or_null(message.type)}, {"text", message.text}};
   });
-  json["python"] = snapshot.python ? Json{{"version", snapshot.python->version}, {"shutting_down", snapshot.python->shutting_down}} : Json();
-  json["libraries"] = map_list(snapshot.libraries, [&](const Library& library) { return library_json(snapshot, library); });
-  json["finalisation"] = !snapshot.finalisation ? Json() : map_list(snapshot.finalisation->order, [&](LibraryIndex index) {
-    return Json{{"path", snapshot.libraries[index].path}, {"state", exit_state(snapshot, index)}};
-  });
+  json["python"] = snapshot.python
+                       ? Json{{"version", snapshot.python->version}, {"shutting_down", snapshot.python->shutting_down}}
+                       : Json();
+  json["libraries"] =
+      map_list(snapshot.libraries, [&](const Library& library) { return library_json(snapshot, library); });
+  json["finalisation"] =
+      !snapshot.finalisation ? Json() : map_list(snapshot.finalisation->order, [&](LibraryIndex index) {
+        return Json{{"path", snapshot.libraries[index].path}, {"state", exit_state(snapshot, index)}};
+      });
   json["other_threads"] = map_list(std::span(crash.stacks).subspan(1), [](const StackView& stack) {
-    return Json{{"id", or_null(stack.thread->id)}, {"name", or_null(stack.thread->name)}, {"frames", frames_json(stack, nullptr)}};
+    return Json{{"id", or_null(stack.thread->id)},
+                {"name", or_null(stack.thread->name)},
+                {"frames", frames_json(stack, nullptr)}};
   });
   return json;
 }
@@ -120,7 +135,8 @@ std::string json_frame_labels(const Snapshot& snapshot) {
   for (const StackView& stack : crash.stacks) {
     for (const ViewFrame& frame : stack.frames) {
       if (frame.role != Role::cuda_internal || frame.native == nullptr || !frame.native->pc) continue;
-      labels[hex(*frame.native->pc)] = printable(fmt::format("{} [{}, {}]", frame_title(frame), frame_place(frame), frame.label));
+      labels[hex(*frame.native->pc)] =
+          printable(fmt::format("{} [{}, {}]", frame_title(frame), frame_place(frame), frame.label));
     }
   }
   return to_text(labels);

@@ -16,13 +16,19 @@ void write_cuda_libraries(Page& page, const Snapshot& snapshot) {
     if (family_of_library(library.path) == nullptr) continue;
     has_any = true;
     page.add("  ").add(release_name(library), Style::good).add("  ").line(library.path);
-    if (library.installation) page.line(fmt::format("    installation: {}, {}", name_of(library.installation->kind), library.installation->root));
-    if (is_one_of(library.version_source, {"wheel", "header"})) page.line(fmt::format("    version: from the {} beside it", library.version_source));
+    if (library.installation)
+      page.line(
+          fmt::format("    installation: {}, {}", name_of(library.installation->kind), library.installation->root));
+    if (is_one_of(library.version_source, {"wheel", "header"}))
+      page.line(fmt::format("    version: from the {} beside it", library.version_source));
     if (library.is_stub) page.line("    a stub, for linking only");
     if (!library.load) continue;
     const LoadReason& load = *library.load;
-    page.line(fmt::format("    found: {}{}", load_phrase(load), load.needed_by ? "; needed by " + file_name(&snapshot.libraries[*load.needed_by]) : ""));
-    page.line("    shadows: " + (!load.shadowed ? "unknown, away from the process's own files" : load.shadowed->empty() ? "no other copy" : join(*load.shadowed, ", ")));
+    page.line(fmt::format("    found: {}{}", load_phrase(load),
+                          load.needed_by ? "; needed by " + file_name(&snapshot.libraries[*load.needed_by]) : ""));
+    page.line("    shadows: " + (!load.shadowed           ? "unknown, away from the process's own files"
+                                 : load.shadowed->empty() ? "no other copy"
+                                                          : join(*load.shadowed, ", ")));
   }
   if (!has_any) page.line("  None is loaded.");
 }
@@ -32,7 +38,8 @@ void write_registrants(Page& page, const Snapshot& snapshot) {
   for (const Library& library : snapshot.libraries) {
     if (!library.cuda || !library.cuda->registers_kernels) continue;
     const Library* runtime = runtime_of(snapshot, library);
-    rows.push_back({library.cuda->nvcc.empty() ? "unknown" : library.cuda->nvcc, runtime != nullptr ? release_name(*runtime) : "static", library.path});
+    rows.push_back({library.cuda->nvcc.empty() ? "unknown" : library.cuda->nvcc,
+                    runtime != nullptr ? release_name(*runtime) : "static", library.path});
   }
   if (rows.size() == 1) return;
   page.heading("Libraries that register kernels");
@@ -44,7 +51,8 @@ void write_finalisation(Page& page, const Snapshot& snapshot) {
   page.heading("Finalisation order");
   std::vector<std::vector<std::string>> rows{{"#", "state", "library"}};
   for (const LibraryIndex index : snapshot.finalisation->order) {
-    rows.push_back({std::to_string(rows.size()), std::string(exit_state(snapshot, index)), file_name(&snapshot.libraries[index])});
+    rows.push_back(
+        {std::to_string(rows.size()), std::string(exit_state(snapshot, index)), file_name(&snapshot.libraries[index])});
   }
   page.table(rows);
 }
@@ -53,8 +61,12 @@ void write_load_order(Page& page, const Snapshot& snapshot) {
   page.heading(snapshot.load_order_known ? "Load order" : "Libraries (their load order is unknown)");
   for (size_t i = 0; i < snapshot.libraries.size(); ++i) {
     const Library& library = snapshot.libraries[i];
-    const std::string_view note = library.file == FileState::missing ? "  (file not found)" : library.file == FileState::differs ? "  (the file there is another build)" : "";
-    page.add(fmt::format("  {:>3}  ", i + 1)).add(library.path, family_of_library(library.path) != nullptr ? Style::good : Style::plain).line(note);
+    const std::string_view note = library.file == FileState::missing   ? "  (file not found)"
+                                  : library.file == FileState::differs ? "  (the file there is another build)"
+                                                                       : "";
+    page.add(fmt::format("  {:>3}  ", i + 1))
+        .add(library.path, family_of_library(library.path) != nullptr ? Style::good : Style::plain)
+        .line(note);
   }
 }
 

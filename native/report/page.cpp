@@ -11,7 +11,8 @@ namespace cuda_why {
 Page& Page::add(std::string_view text, Style style) {
   constexpr auto kCodes = std::to_array<std::string_view>({"", "1", "2", "1;31", "1;32"});
   const bool is_styled = colour_ && style != Style::plain && !text.empty();
-  text_ += is_styled ? fmt::format("\x1b[{}m{}\x1b[0m", kCodes.at(static_cast<size_t>(style)), printable(text)) : printable(text);
+  text_ += is_styled ? fmt::format("\x1b[{}m{}\x1b[0m", kCodes.at(static_cast<size_t>(style)), printable(text))
+                     : printable(text);
   return *this;
 }
 
@@ -40,7 +41,8 @@ void Page::table(const std::vector<std::vector<std::string>>& rows) {
   std::vector<size_t> widths;
   for (const auto& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
-    for (size_t column = 0; column < row.size(); ++column) widths[column] = std::max(widths[column], row[column].size());
+    for (size_t column = 0; column < row.size(); ++column)
+      widths[column] = std::max(widths[column], row[column].size());
   }
   for (const auto& row : rows) {
     std::string text;

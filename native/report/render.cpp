@@ -12,7 +12,8 @@ void write_view(Page& page, const Snapshot& snapshot, View view) {
   const Crash crash(snapshot);
   switch (view) {
     case View::diagnosis: return write_diagnosis(page, crash, diagnose(crash));
-    case View::frames: return write_threads(page, crash, snapshot.has_crash() ? diagnose(crash).verdict.blame : nullptr);
+    case View::frames:
+      return write_threads(page, crash, snapshot.has_crash() ? diagnose(crash).verdict.blame : nullptr);
     case View::libraries: return write_libraries(page, snapshot);
     case View::handles: return write_handles(page, crash);
   }
@@ -22,7 +23,9 @@ void write_view(Page& page, const Snapshot& snapshot, View view) {
 
 std::string render(std::span<const Snapshot> snapshots, View view, Format format) {
   if (view == View::diagnosis && !snapshots.front().has_crash()) {
-    throw Error("the process has not crashed: no thread has a fatal signal. `cuda-why frames`, `libs` and `handles` work without one");
+    throw Error(
+        "the process has not crashed: no thread has a fatal signal. `cuda-why frames`, `libs` and `handles` work "
+        "without one");
   }
   if (format.json) return json_report(snapshots);
   Page page(format.colour);

@@ -22,7 +22,9 @@ struct Row {
 Row note(size_t count, std::string_view what) { return {nullptr, 0, fmt::format("... {} {}", count, what), count}; }
 
 std::string_view system_frames_are(Phase phase) {
-  return phase == Phase::exit ? "loader and exit frames" : phase == Phase::running ? "system frames" : "loader and system frames";
+  return phase == Phase::exit      ? "loader and exit frames"
+         : phase == Phase::running ? "system frames"
+                                   : "loader and system frames";
 }
 
 std::vector<Row> make_rows(const StackView& stack, const ViewFrame* blame, bool brief) {
@@ -32,7 +34,8 @@ std::vector<Row> make_rows(const StackView& stack, const ViewFrame* blame, bool 
     const ViewFrame& frame = *frames[i];
     const auto is_like = [&](const ViewFrame* other) {
       if (other == blame || other->omitted_before > 0 || other->role != frame.role) return false;
-      return frame.role == Role::system || (frame.role == Role::cuda_internal && other->library == frame.library && other->function.empty()) ||
+      return frame.role == Role::system ||
+             (frame.role == Role::cuda_internal && other->library == frame.library && other->function.empty()) ||
              frame_title(*other) == frame_title(frame);
     };
     size_t end = i + 1;
@@ -94,9 +97,11 @@ void write_stack(Page& page, const StackView& stack, const ViewFrame* blame, boo
     }
     const bool is_blamed = row.frame == blame;
     std::vector<std::string> details{frame_place(*row.frame), row.frame->label};
-    if (!row.frame->file.empty() && row.frame->library != nullptr) details[0] += " in " + release_name(*row.frame->library);
+    if (!row.frame->file.empty() && row.frame->library != nullptr)
+      details[0] += " in " + release_name(*row.frame->library);
     std::erase(details, "");
-    page.add(fmt::format("{} #{:<2} {:{}}  ", is_blamed ? ">" : " ", row.number, row.text, width), is_blamed ? Style::alarm : Style::plain);
+    page.add(fmt::format("{} #{:<2} {:{}}  ", is_blamed ? ">" : " ", row.number, row.text, width),
+             is_blamed ? Style::alarm : Style::plain);
     page.line(join(details, ", "), is_blamed ? Style::plain : Style::faint);
   }
 }

@@ -15,19 +15,22 @@ std::string thread_title(const Thread& thread) {
 }
 
 void write_instruction(Page& page, const Snapshot& snapshot) {
-  if (snapshot.signal && snapshot.signal->handled) page.add("      ").line("(a signal handler ran after this; its frames are left out)", Style::faint);
+  if (snapshot.signal && snapshot.signal->handled)
+    page.add("      ").line("(a signal handler ran after this; its frames are left out)", Style::faint);
   if (!snapshot.instruction || snapshot.instruction->text.empty()) return;
   const Instruction& instruction = *snapshot.instruction;
   std::string text = "at `" + instruction.text + "`";
   if (instruction.access && instruction.base_value) {
-    text += fmt::format(": {} through {} = {:#x}", with_article(name_of(*instruction.access)), instruction.base_register, *instruction.base_value);
+    text += fmt::format(": {} through {} = {:#x}", with_article(name_of(*instruction.access)),
+                        instruction.base_register, *instruction.base_value);
   }
   page.add("      ").line(text, Style::faint);
 }
 
 bool has_same_frames(const StackView& left, const StackView& right) {
   return std::ranges::equal(left.frames, right.frames, [](const ViewFrame& a, const ViewFrame& b) {
-    return a.function == b.function && a.line == b.line && (a.native == nullptr ? b.native == nullptr : b.native != nullptr && a.native->pc == b.native->pc);
+    return a.function == b.function && a.line == b.line &&
+           (a.native == nullptr ? b.native == nullptr : b.native != nullptr && a.native->pc == b.native->pc);
   });
 }
 
@@ -37,7 +40,8 @@ void write_diagnosis(Page& page, const Crash& crash, const Diagnosis& diagnosis)
   const Finding& verdict = diagnosis.verdict;
   page.line(headline(crash), Style::alarm);
   const bool is_unknown = verdict.cause == "unknown";
-  page.heading(is_unknown ? "Cause: unknown" : fmt::format("Cause: {} ({})", verdict.cause, name_of(verdict.confidence)));
+  page.heading(is_unknown ? "Cause: unknown"
+                          : fmt::format("Cause: {} ({})", verdict.cause, name_of(verdict.confidence)));
   page.add("  ").line(verdict.summary);
   page.bullets("Evidence", verdict.evidence);
   page.bullets("Against", verdict.against);
@@ -47,13 +51,16 @@ void write_diagnosis(Page& page, const Crash& crash, const Diagnosis& diagnosis)
     page.add("  ").line(verdict.next_step);
   }
   if (!crash.frames().empty()) {
-    page.heading(crash.stacks.size() > 1 ? fmt::format("Stack of {}, one of {}", thread_title(*crash.stacks.front().thread), crash.stacks.size()) : "Stack");
+    page.heading(crash.stacks.size() > 1 ? fmt::format("Stack of {}, one of {}",
+                                                       thread_title(*crash.stacks.front().thread), crash.stacks.size())
+                                         : "Stack");
     write_instruction(page, crash.snapshot);
     write_stack(page, crash.stacks.front(), verdict.blame, true);
   }
 
   Sentences alternatives;
-  for (const Finding& rival : diagnosis.alternatives) alternatives.add("{} ({}): {}", rival.cause, name_of(rival.confidence), rival.summary);
+  for (const Finding& rival : diagnosis.alternatives)
+    alternatives.add("{} ({}): {}", rival.cause, name_of(rival.confidence), rival.summary);
   page.bullets("Other explanations", alternatives);
   page.bullets("Warnings, not the cause of this crash", diagnosis.warnings);
   page.bullets("Missing information", crash.snapshot.gaps);
@@ -64,17 +71,21 @@ void write_threads(Page& page, const Crash& crash, const ViewFrame* blame) {
   for (size_t i = 0; i < crash.stacks.size(); ++i) {
     if (written[i]) continue;
     const StackView& stack = crash.stacks[i];
-    std::vector<std::string> titles{thread_title(*stack.thread)};
+    size_t alike = 0;
     for (size_t other = i + 1; i > 0 && other < crash.stacks.size(); ++other) {
       if (written[other] || !has_same_frames(stack, crash.stacks[other])) continue;
       written[other] = true;
-      titles.push_back(thread_title(*crash.stacks[other].thread));
+      ++alike;
     }
     const bool has_crashed = i == 0 && crash.snapshot.has_crash();
-    page.heading("Stack of " + (has_crashed ? titles.front() + ": " + headline(crash) : join(titles, ", ")));
+    page.heading("Stack of " + thread_title(*stack.thread) +
+                 (has_crashed ? ": " + headline(crash)
+                  : alike > 0 ? fmt::format(", and of {} more", alike)
+                              : ""));
     if (has_crashed) write_instruction(page, crash.snapshot);
     write_stack(page, stack, blame, false);
-    if (!stack.thread->complete && !crash.is_text()) page.add("      ").line("(the stack could not be followed further)", Style::faint);
+    if (!stack.thread->complete && !crash.is_text())
+      page.add("      ").line("(the stack could not be followed further)", Style::faint);
   }
 }
 
@@ -82,9 +93,11 @@ void write_handles(Page& page, const Crash& crash) {
   for (const Handle& handle : crash.snapshot.handles) {
     const HandleKind* kind = handle_kind(handle.kind);
     page.heading(fmt::format("{} {}, given to {}: {}", kind != nullptr ? kind->title : handle.kind,
-                             handle.address ? hex(*handle.address) : "(value not found)", handle.api, name_of(handle.state)));
+                             handle.address ? hex(*handle.address) : "(value not found)", handle.api,
+                             name_of(handle.state)));
     if (!handle.source.empty()) page.line("  Value from " + handle.source + ".");
-    page.line(fmt::format("  {} because {}.", handle.state == HandleState::unknown ? "Unknown" : "Known", handle.basis));
+    page.line(
+        fmt::format("  {} because {}.", handle.state == HandleState::unknown ? "Unknown" : "Known", handle.basis));
   }
   if (!crash.snapshot.handles.empty()) return;
   page.line(crash.is_text()        ? "Text does not show handles; a core does."

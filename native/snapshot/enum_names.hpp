@@ -17,8 +17,8 @@ constexpr auto names_of(Origin /*tag*/) { return name_list("core", "debugger", "
 constexpr auto names_of(Access /*tag*/) { return name_list("read", "write", "execute"); }
 constexpr auto names_of(RegionKind /*tag*/) {
   return name_list("null-page", "impossible", "unmapped", "released-block", "unloaded-library", "past-buffer",
-                   "stack-guard", "stack", "device-reservation", "inaccessible", "freed-chunk", "heap", "shared-memory",
-                   "library", "mapped-file", "anonymous");
+                   "stack-guard", "stack", "device-reservation", "device-gap", "inaccessible", "freed-chunk", "heap",
+                   "shared-memory", "library", "mapped-file", "anonymous");
 }
 constexpr auto names_of(Trust /*tag*/) {
   return name_list("context", "unwind-table", "return-slot", "frame-pointer", "reported", "scan");

@@ -21,7 +21,9 @@ void fields(auto& io, Is<Instruction> auto& v) {
   io.hex("address", v.address), io("base_register", v.base_register), io.hex("base_value", v.base_value);
 }
 
-void fields(auto& io, Is<Cpu> auto& v) { io("description", v.description), io("present", v.present), io("absent", v.absent); }
+void fields(auto& io, Is<Cpu> auto& v) {
+  io("description", v.description), io("present", v.present), io("absent", v.absent);
+}
 
 void fields(auto& io, Is<Region> auto& v) {
   io("kind", v.kind), io.hex("start", v.start), io.hex("end", v.end), io("path", v.path);
@@ -65,7 +67,7 @@ void fields(auto& io, Is<Finalisation> auto& v) { io.library("order", v.order), 
 
 void fields(auto& io, Is<Handle> auto& v) {
   io("kind", v.kind), io("api", v.api), io.hex("address", v.address), io("source", v.source), io("state", v.state);
-  io("basis", v.basis), io("region", v.region);
+  io("basis", v.basis), io("region", v.region), io("is_reused", v.is_reused);
 }
 
 void fields(auto& io, Is<Buffer> auto& v) {

@@ -17,11 +17,15 @@ constexpr const char* kFormatKey = "cuda_why_snapshot";
 constexpr int kDeepestNesting = 32;
 
 template <class T>
-concept Optional = requires(T value) { value.has_value(); };
+concept Optional = requires(T value) {
+  value.has_value();
+};
 template <class T>
 concept List = std::same_as<T, std::vector<typename T::value_type>>;
 template <class T>
-concept Scalar = std::is_arithmetic_v<T> || std::same_as<T, std::string> || requires { typename T::mapped_type; };
+concept Scalar = std::is_arithmetic_v<T> || std::same_as<T, std::string> || requires {
+  typename T::mapped_type;
+};
 
 // Leaves out whatever is absent, to keep snapshots small.
 struct Writer {
@@ -163,7 +167,8 @@ std::vector<Snapshot> snapshots_from_json(std::string_view text) {
   } catch (const std::exception& error) {
     throw Error("the snapshot is damaged: {}", abbreviate(error.what(), 300));
   }
-  throw Error("the snapshot has format {}, and this cuda-why reads up to {}; upgrade cuda-why", format, kSnapshotFormat);
+  throw Error("the snapshot has format {}, and this cuda-why reads up to {}; upgrade cuda-why", format,
+              kSnapshotFormat);
 }
 
 void save_snapshots(const std::string& path, const std::vector<Snapshot>& snapshots) {

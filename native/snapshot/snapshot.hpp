@@ -51,6 +51,7 @@ enum class RegionKind {
   stack_guard,
   stack,
   device_reservation,
+  device_gap,  // Unmapped, at the edge of a device reservation: where managed memory was.
   inaccessible,
   freed_chunk,
   heap,
@@ -60,7 +61,7 @@ enum class RegionKind {
   anonymous,
 };
 
-// What an address points into. For `past_buffer` the bounds are those of the buffer that it overran.
+// What an address points into. For `past_buffer` the bounds are those of the memory that it overran.
 struct Region {
   RegionKind kind = RegionKind::unmapped;
   std::optional<Address> start;
@@ -169,6 +170,7 @@ struct Handle {
   HandleState state = HandleState::unknown;
   std::string basis;  // How the state is known.
   std::optional<RegionKind> region;
+  bool is_reused = false;  // It points into the heap, but to no block that could be a handle.
 };
 
 // A pointer argument of a copy or a host callback.
@@ -210,8 +212,8 @@ struct Snapshot {
   std::optional<Cpu> cpu;
   std::vector<Message> messages;
 
-  std::vector<Thread> threads;      // The crashing thread comes first.
-  std::vector<Library> libraries;   // In load order, if `load_order_known`.
+  std::vector<Thread> threads;     // The crashing thread comes first.
+  std::vector<Library> libraries;  // In load order, if `load_order_known`.
   bool load_order_known = false;
   std::optional<Finalisation> finalisation;
   std::vector<Handle> handles;

@@ -30,7 +30,9 @@ std::optional<File> File::try_open(const std::string& path) {
 File File::open(const std::string& path) {
   errno = 0;
   if (auto file = try_open(path)) return std::move(*file);
-  throw Error("cannot read it: {}", errno != 0 ? last_system_error() : "it is not a regular file");
+  if (errno != 0) throw Error("cannot read it: {}", last_system_error());
+  if (is_folder(path)) throw Error("it is a folder; `cuda-why batch` reads those");
+  throw Error("it is not a regular file");
 }
 
 uint64_t File::size() const {
@@ -102,6 +104,11 @@ std::vector<std::string> list_directory(const std::string& path) {
 }
 
 bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
+bool is_folder(const std::string& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
+}
 
 bool is_same_file(const std::string& left, const std::string& right) {
   struct stat first {};

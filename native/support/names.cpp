@@ -21,7 +21,8 @@ std::string collapse(std::string_view name, char open, char close, const char* f
   size_t opened_at = 0;
   for (size_t i = 0; i < name.size(); ++i) {
     const char c = name[i];
-    const bool is_operator = c == '<' && (name.substr(0, i).ends_with("operator") || name.substr(0, i).ends_with("operator<"));
+    const bool is_operator =
+        c == '<' && (name.substr(0, i).ends_with("operator") || name.substr(0, i).ends_with("operator<"));
     if (c == open && !is_operator) {
       if (depth++ == 0) opened_at = i;
     } else if (c == close && depth > 0) {
@@ -58,7 +59,8 @@ std::string bare_name(std::string_view function) {
   const std::string collapsed =
       replace_all(collapse(collapse(without_noise(function), '<', '>', nullptr), '(', ')', nullptr), " const", "");
   std::string_view name = before(without_return_type(trim(collapsed)), "@");
-  for (const std::string_view clone : {".cold", ".part.", ".isra.", ".constprop.", ".lto_priv.", ".llvm.", ".localalias"}) {
+  for (const std::string_view clone :
+       {".cold", ".part.", ".isra.", ".constprop.", ".lto_priv.", ".llvm.", ".localalias"}) {
     name = before(name, clone);
   }
   for (const std::string_view alias : {"__GI_", "__interceptor_"}) {

@@ -7,7 +7,7 @@
 namespace cuda_why {
 
 std::string base_name(std::string_view path);
-std::string directory_of(std::string_view path);  // Empty for a bare name.
+std::string directory_of(std::string_view path);    // Empty for a bare name.
 std::string normalise_path(std::string_view path);  // Resolves "." and "..".
 
 }  // namespace cuda_why

@@ -13,5 +13,6 @@ inline float* new_matrix() {
 
 [[gnu::noinline]] inline bool gemm(cublasHandle_t handle, const float* alpha, float* in, float* out) {
   const float beta = 0;
-  return cublasSgemm(handle, CUBLAS_OP_N, CUBLAS_OP_N, kSide, kSide, kSide, alpha, in, kSide, in, kSide, &beta, out, kSide) == CUBLAS_STATUS_SUCCESS;
+  return cublasSgemm(handle, CUBLAS_OP_N, CUBLAS_OP_N, kSide, kSide, kSide, alpha, in, kSide, in, kSide, &beta, out,
+                     kSide) == CUBLAS_STATUS_SUCCESS;
 }

@@ -11,7 +11,8 @@ extern Descriptors descriptors;
 
 struct Layer {
   [[gnu::noinline]] Layer() {
-    const cudnnStatus_t status = cudnnSetTensor4dDescriptor(descriptors.input, CUDNN_TENSOR_NCHW, CUDNN_DATA_FLOAT, 1, 3, 8, 8);
+    const cudnnStatus_t status =
+        cudnnSetTensor4dDescriptor(descriptors.input, CUDNN_TENSOR_NCHW, CUDNN_DATA_FLOAT, 1, 3, 8, 8);
     if (status != CUDNN_STATUS_SUCCESS) throw std::runtime_error(cudnnGetErrorString(status));
   }
 };

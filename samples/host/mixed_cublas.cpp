@@ -1,4 +1,4 @@
-// Uses cuBLAS correctly. The mistake is in the environment, which supplies another release's libcublasLt.
+// Uses cuBLAS correctly. The mistake is in how it is linked or run, which brings in another release's libcublasLt.
 #include <cublas_v2.h>
 
 #include "../sample.hpp"

@@ -17,7 +17,9 @@ void sum_rows(void* data) {
   for (int64_t i = 0; i < job->count; ++i) total = total + job->values[i];
 }
 
-void queue(const at::Tensor& rows) { cudaLaunchHostFunc(nullptr, sum_rows, new Job{rows.data_ptr<float>(), rows.numel()}); }
+void queue(const at::Tensor& rows) {
+  cudaLaunchHostFunc(nullptr, sum_rows, new Job{rows.data_ptr<float>(), rows.numel()});
+}
 
 }  // namespace
 

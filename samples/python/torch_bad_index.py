@@ -8,10 +8,8 @@ import torch
 def step(index: int) -> None:
     staged = torch.ones(1024).pin_memory()
     table = staged.to("cuda", non_blocking=True)
-    table[torch.tensor([index], device="cuda")].sum()
-    torch.ones(4096, 4096, device="cuda").sum()
     try:
-        torch.cuda.synchronize()
+        table[torch.tensor([index], device="cuda")].sum().item()
     except RuntimeError:
         print("skipping this batch")
     del staged

@@ -6,7 +6,13 @@ from pathlib import Path
 import torch
 from torch.utils.cpp_extension import load
 
-load("row_sums", [str(Path(__file__).with_name("row_sums.cpp"))], extra_cflags=["-g"], with_cuda=True, is_python_module=False)
+load(
+    "row_sums",
+    [str(Path(__file__).with_name("row_sums.cpp"))],
+    extra_cflags=["-g"],
+    with_cuda=True,
+    is_python_module=False,
+)
 
 torch.cuda._sleep(500_000_000)  # Earlier work on the stream.
 rows = torch.ones(64 << 20)

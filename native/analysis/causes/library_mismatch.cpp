@@ -12,14 +12,16 @@ Lead crashed_in_mixed_set(const Crash& crash) {
   for (const Clash& clash : find_clashes(crash.snapshot)) {
     const bool crosses = is_running(clash.first) && is_running(clash.second);
     if (!is_running(clash.first) && !is_running(clash.second)) continue;
-    Finding finding = found(crosses || clash.versions_differ ? Confidence::likely : Confidence::possible,
-                            "{} is running with {}, which is not its own. They share private structures that change with every release.",
-                            release_name(*clash.first), release_name(*clash.second));
+    Finding finding = found(
+        crosses || clash.versions_differ ? Confidence::likely : Confidence::possible,
+        "{} is running with {}, which is not its own. They share private structures that change with every release.",
+        release_name(*clash.first), release_name(*clash.second));
     finding.evidence.add("{}", describe(clash));
     finding.evidence.add("The fault is {}.", crosses ? "in a call from one to the other" : "in one of them");
     if (const auto& load = clash.second->load; load && load->rule != LoadRule::unknown) {
       const bool hides = load->shadowed && !load->shadowed->empty();
-      finding.evidence.add("{} was found {}{}.", file_name(clash.second), load_phrase(*load), hides ? ", ahead of " + load->shadowed->front() : "");
+      finding.evidence.add("{} was found {}{}.", file_name(clash.second), load_phrase(*load),
+                           hides ? ", ahead of " + load->shadowed->front() : "");
     }
     finding.fixes = fixes_for(crash.snapshot, clash);
     return finding;
@@ -29,28 +31,38 @@ Lead crashed_in_mixed_set(const Crash& crash) {
 
 // The family of what the loader could not find, if it is one of NVIDIA's libraries.
 const Family* family_missed(const KnownError& error) {
-  if (error.kind == ErrorKind::missing_library || error.kind == ErrorKind::missing_version) return family_of_library(error.subject);
+  if (error.kind == ErrorKind::missing_library || error.kind == ErrorKind::missing_version)
+    return family_of_library(error.subject);
   if (error.kind != ErrorKind::undefined_symbol || error.subject.starts_with("__cuda")) return nullptr;
   const Family* named = family_of_function(error.subject);
-  if (named == nullptr && contains(error.subject, "cudnn") && contains(error.quote, "libcudnn")) return family_with_id("cudnn");
+  if (named == nullptr && contains(error.subject, "cudnn") && contains(error.quote, "libcudnn"))
+    return family_with_id("cudnn");
   return named != nullptr ? named : family_of_library(error.library);
 }
 
 Lead refused_by_loader(const Crash& crash) {
   const KnownError* error = find_where(crash.errors, [](const KnownError& candidate) {
     const Family* family = family_missed(candidate);
-    return candidate.kind == ErrorKind::release_clash || (family != nullptr && family->id != "driver" && family->id != "nvml");
+    return candidate.kind == ErrorKind::release_clash ||
+           (family != nullptr && family->id != "driver" && family->id != "nvml");
   });
   if (error == nullptr) return std::nullopt;
   const Family* family = family_missed(*error);
   const std::string user = error->library.empty() ? "The program" : base_name(error->library);
-  Finding finding = family == nullptr ? found(Confidence::likely, "A CUDA library found that it is running with parts of another release.")
+  Finding finding = family == nullptr ? found(Confidence::likely,
+                                              "A CUDA library found that it is running with parts of another release.")
                     : error->kind == ErrorKind::missing_library
-                        ? found(Confidence::possible, "{} needs {}, and that release of {} is not on its search path.", user, error->subject, family->title)
-                        : found(Confidence::likely, "{} needs {}, which the {} that was loaded does not have: it is of another release.", user, abbreviate(error->subject, 60), family->title);
+                        ? found(Confidence::possible, "{} needs {}, and that release of {} is not on its search path.",
+                                user, error->subject, family->title)
+                        : found(Confidence::likely,
+                                "{} needs {}, which the {} that was loaded does not have: it is of another release.",
+                                user, abbreviate(error->subject, 60), family->title);
   finding.evidence.add("{}", said(*error));
-  finding.fixes.add("Take other CUDA installations out of LD_LIBRARY_PATH, which outranks the folders that a wheel or conda package names.");
-  finding.fixes.add("Install all the CUDA libraries from one release; `pip list | grep nvidia` shows wheels of two side by side.");
+  finding.fixes.add(
+      "Take other CUDA installations out of LD_LIBRARY_PATH, which outranks the folders that a wheel or conda package "
+      "names.");
+  finding.fixes.add(
+      "Install all the CUDA libraries from one release; `pip list | grep nvidia` shows wheels of two side by side.");
   return finding;
 }
 

@@ -8,25 +8,32 @@ namespace {
 Lead sent_from_outside(const Crash& crash) {
   if (!crash.was_sent()) return std::nullopt;
   Finding finding = found(Confidence::likely, "The process did not fault: another process sent it this signal.");
-  finding.evidence.add("The sender's pid is {}. The stack shows only where the process happened to be.", *crash.snapshot.signal->sender);
-  finding.fixes.add("Look in the log of the launcher, watchdog or scheduler for why it ended the process; a timeout means that it hung here.");
+  finding.evidence.add("The sender's pid is {}. The stack shows only where the process happened to be.",
+                       *crash.snapshot.signal->sender);
+  finding.fixes.add(
+      "Look in the log of the launcher, watchdog or scheduler for why it ended the process; a timeout means that it "
+      "hung here.");
   return finding;
 }
 
 bool uses_cuda(const Library& library) { return library.cuda || family_of_library(library.path) != nullptr; }
 
 bool sounds_like_gpu_code(const ViewFrame& frame) {
-  return contains_any(lower(frame.name + " " + file_name(frame.library)), {"cuda", "gpu", "cublas", "cudnn", "nccl", "nvinfer", "nvidia", "thrust"});
+  return contains_any(lower(frame.name + " " + file_name(frame.library)),
+                      {"cuda", "gpu", "cublas", "cudnn", "nccl", "nvinfer", "nvidia", "thrust"});
 }
 
 std::string_view what_it_did(const Crash& crash) {
-  if (crash.fault_in(RegionKind::null_page)) return crash.is_wild_jump() ? "called a null function pointer" : "used a null pointer";
+  if (crash.fault_in(RegionKind::null_page))
+    return crash.is_wild_jump() ? "called a null function pointer" : "used a null pointer";
   if (crash.fault_in(RegionKind::past_buffer)) return "ran past the end of a buffer";
-  if (crash.fault_in(RegionKind::released_block) || crash.fault_in(RegionKind::freed_chunk)) return "seems to have used freed memory";
+  if (crash.fault_in(RegionKind::released_block) || crash.fault_in(RegionKind::freed_chunk))
+    return "seems to have used freed memory";
   if (crash.died_of(SIGFPE)) return "divided by zero";
   if (crash.is_wild_jump()) return "jumped to an address that is not code";
   if (crash.is_bad_access()) return "used a bad pointer";
-  const bool threw = std::ranges::any_of(crash.snapshot.messages, [](const Message& message) { return message.origin == MessageOrigin::exception; });
+  const bool threw = std::ranges::any_of(
+      crash.snapshot.messages, [](const Message& message) { return message.origin == MessageOrigin::exception; });
   return threw ? "threw an exception that nothing caught" : "stopped the program";
 }
 
@@ -37,36 +44,54 @@ void weigh_doubts(const Crash& crash, Finding& finding) {
   });
   const bool site_uses_cuda = crash.site->library != nullptr && crash.site->library->cuda;
   if (crash.is_abort() && !has_own_words && site_uses_cuda) {
-    finding.against.add("{} calls CUDA, and may have aborted on an error that it printed.", file_name(crash.site->library));
+    finding.against.add("{} calls CUDA, and may have aborted on an error that it printed.",
+                        file_name(crash.site->library));
     finding.next_step = "Read the last lines that the program printed, or give them to cuda-why: cuda-why LOG";
   }
-  if (crash.site->trust == Trust::scan || (crash.site->library != nullptr && crash.site->library->file > FileState::found)) {
+  if (crash.site->trust == Trust::scan ||
+      (crash.site->library != nullptr && crash.site->library->file > FileState::found)) {
     finding.against.add("The stack could not be unwound with certainty.");
   }
-  const bool is_stray = crash.fault_in(RegionKind::unmapped) || crash.fault_in(RegionKind::inaccessible) || crash.fault_in(RegionKind::mapped_file);
-  if (is_stray && crash.snapshot.driver_started == true) finding.against.add("The address could be that of CUDA memory that has been freed.");
+  const bool is_stray = crash.fault_in(RegionKind::unmapped) || crash.fault_in(RegionKind::device_gap) ||
+                        crash.fault_in(RegionKind::inaccessible) || crash.fault_in(RegionKind::mapped_file);
+  if (is_stray && crash.snapshot.driver_started == true)
+    finding.against.add("The address could be that of CUDA memory that has been freed.");
 }
 
 Lead ordinary_fault(const Crash& crash) {
   const ViewFrame* site = crash.site;
   if (site == nullptr || crash.cuda_error() != nullptr || site->is_cuda()) return std::nullopt;
-  const bool cuda_on_stack = std::ranges::any_of(crash.frames(), [](const ViewFrame& frame) { return frame.is_cuda(); });
-  const bool may_be_static_runtime = site->name.empty() && site->library != nullptr && site->library->cuda && site->library->cuda->has_static_runtime;
+  const bool cuda_on_stack =
+      std::ranges::any_of(crash.frames(), [](const ViewFrame& frame) { return frame.is_cuda(); });
+  const bool may_be_static_runtime =
+      site->name.empty() && site->library != nullptr && site->library->cuda && site->library->cuda->has_static_runtime;
   // Text that shows only Python's frames hides whatever native code was running.
-  if (may_be_static_runtime || (crash.is_text() && (cuda_on_stack || sounds_like_gpu_code(*site) || site->role == Role::python))) return std::nullopt;
+  if (may_be_static_runtime ||
+      (crash.is_text() && (cuda_on_stack || sounds_like_gpu_code(*site) || site->role == Role::python)))
+    return std::nullopt;
 
   const auto& libraries = crash.snapshot.libraries;
-  const bool has_no_cuda = crash.snapshot.load_order_known && std::ranges::all_of(libraries, [](const Library& l) { return l.file == FileState::found && !uses_cuda(l); });
+  const bool has_no_cuda = crash.snapshot.load_order_known && std::ranges::all_of(libraries, [](const Library& l) {
+                             return l.file == FileState::found && !uses_cuda(l);
+                           });
   const bool is_specific = !crash.is_text() || crash.error({ErrorKind::host_memory_error}) != nullptr;
-  Finding finding = found(has_no_cuda ? Confidence::certain : is_specific && !cuda_on_stack ? Confidence::likely : Confidence::possible,
-                          "{} {}. {}", capitalised(culprit(crash)), what_it_did(crash), has_no_cuda ? "The process has no CUDA library loaded." : "Nothing points to CUDA.");
+  Finding finding = found(has_no_cuda                     ? Confidence::certain
+                          : is_specific && !cuda_on_stack ? Confidence::likely
+                                                          : Confidence::possible,
+                          "{} {}. {}", capitalised(culprit(crash)), what_it_did(crash),
+                          has_no_cuda ? "The process has no CUDA library loaded." : "Nothing points to CUDA.");
   finding.evidence.add("{}", fault_sentence(crash));
   for (const Message& message : crash.snapshot.messages) {
-    finding.evidence.add("{}: {}", message.origin == MessageOrigin::exception ? "Uncaught " + message.type : "The process said", abbreviate(before(message.text, "\n"), 300));
+    finding.evidence.add("{}: {}",
+                         message.origin == MessageOrigin::exception ? "Uncaught " + message.type : "The process said",
+                         abbreviate(before(message.text, "\n"), 300));
   }
-  finding.evidence.add("{}", cuda_on_stack ? "CUDA called this code, but the fault is in the code itself." : "No CUDA call is on the crashing thread's stack.");
+  finding.evidence.add("{}", cuda_on_stack ? "CUDA called this code, but the fault is in the code itself."
+                                           : "No CUDA call is on the crashing thread's stack.");
   if (!has_no_cuda) weigh_doubts(crash, finding);
-  finding.fixes.add("Debug {} as ordinary host code{}.", culprit(crash), crash.is_bad_access() ? "; -fsanitize=address or valgrind shows where a bad pointer came from" : "");
+  finding.fixes.add(
+      "Debug {} as ordinary host code{}.", culprit(crash),
+      crash.is_bad_access() ? "; -fsanitize=address or valgrind shows where a bad pointer came from" : "");
   return finding;
 }
 

@@ -35,21 +35,32 @@ Lead stack_overflow(const Crash& crash) {
   const size_t depth = thread.frames.size() + thread.omitted_frames;
   const Repeat repeat = most_repeated(crash);
   const bool recurses = repeat.count >= kRecursion;
-  const bool fills_trace = recurses && repeat.frame - crash.frames().data() < 12 && !crash.fault_in(RegionKind::null_page);
+  const bool fills_trace =
+      recurses && repeat.frame - crash.frames().data() < 12 && !crash.fault_in(RegionKind::null_page);
   if (error == nullptr && !hit_guard && depth < kDeepStack && !fills_trace) return std::nullopt;
 
   // A garbage stack pointer faults the same way, but leaves no stack to unwind.
-  const Confidence confidence = hit_guard && depth > 2 ? Confidence::certain : error != nullptr || depth >= kDeepStack || crash.is_text() == hit_guard ? Confidence::likely : Confidence::possible;
-  Finding finding = recurses ? found(confidence, "{} recursed until the thread's stack ran out.", capitalised(who(repeat.frame)))
-                             : found(confidence, "The thread's stack ran out{}.", crash.caller != nullptr ? " under " + culprit(crash) : "");
+  const Confidence confidence = hit_guard && depth > 2 ? Confidence::certain
+                                : error != nullptr || depth >= kDeepStack || crash.is_text() == hit_guard
+                                    ? Confidence::likely
+                                    : Confidence::possible;
+  Finding finding =
+      recurses ? found(confidence, "{} recursed until the thread's stack ran out.", capitalised(who(repeat.frame)))
+               : found(confidence, "The thread's stack ran out{}.",
+                       crash.caller != nullptr ? " under " + culprit(crash) : "");
   if (error != nullptr) finding.evidence.add("{}", said(*error));
   if (hit_guard) finding.evidence.add("{}", fault_sentence(crash));
   const auto& region = crash.snapshot.fault_region;
   const bool knows_size = hit_guard && region->start && region->end > region->start;
-  if (depth > 0) finding.evidence.add("The stack has {}{}.", count_of(depth, "frame"), knows_size ? " in " + byte_size(*region->end - *region->start) : "");
+  if (depth > 0)
+    finding.evidence.add("The stack has {}{}.", count_of(depth, "frame"),
+                         knows_size ? " in " + byte_size(*region->end - *region->start) : "");
   if (recurses) finding.blame = repeat.frame;
-  finding.fixes.add("{}", recurses ? "Bound the recursion, or make it a loop." : "Move large local arrays to the heap.");
-  finding.fixes.add("Or give it more room: `ulimit -s` for the main thread, pthread_attr_setstacksize or threading.stack_size for others.");
+  finding.fixes.add("{}",
+                    recurses ? "Bound the recursion, or make it a loop." : "Move large local arrays to the heap.");
+  finding.fixes.add(
+      "Or give it more room: `ulimit -s` for the main thread, pthread_attr_setstacksize or threading.stack_size for "
+      "others.");
   return finding;
 }
 

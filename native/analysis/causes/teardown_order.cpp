@@ -27,17 +27,21 @@ void weigh_handles(const Crash& crash, Finding& finding) {
     if (kind == nullptr || !handle.address) continue;
     if ((handle.state == HandleState::not_a_pointer && crash.faulted_near(*handle.address)) ||
         (handle.state == HandleState::freed && !kind->dies_with_context && kind->id != "context")) {
-      finding.against.add("The {} given to {} is bad in a way that shutting down does not explain.", kind->title, handle.api);
+      finding.against.add("The {} given to {} is bad in a way that shutting down does not explain.", kind->title,
+                          handle.api);
     }
   }
 }
 
 void add_general_fixes(const Crash& crash, Finding& finding) {
   const ViewFrame* blamed = default_blame(crash);
-  finding.fixes.add("Release the object in {} before main returns, or never: the driver reclaims everything at exit.", who(blamed));
+  finding.fixes.add("Release the object in {} before main returns, or never: the driver reclaims everything at exit.",
+                    who(blamed));
   if (blamed != nullptr && is_users_own(*blamed)) return;
-  finding.fixes.add("If that code is not yours, report it to its makers. Meanwhile flush your files and end with {}, which skips the destructors.",
-                    crash.snapshot.python || crash.frame_named("Py_*|_Py*") != nullptr ? "os._exit(0)" : "_exit(0)");
+  finding.fixes.add(
+      "If that code is not yours, report it to its makers. Meanwhile flush your files and end with {}, which skips the "
+      "destructors.",
+      crash.snapshot.python || crash.frame_named("Py_*|_Py*") != nullptr ? "os._exit(0)" : "_exit(0)");
 }
 
 void note_how_exit_began(const Crash& crash, Finding& finding) {
@@ -60,12 +64,16 @@ Lead after_finalisation(const Crash& crash) {
   const bool is_named = blamed != nullptr && blamed->role == Role::code;
 
   Finding finding = found(Confidence::certain, "{} called {} after {} had shut down.",
-                          is_named ? capitalised(who(blamed)) : "A destructor in " + name, call_phrase(crash), release_name(provider));
-  finding.evidence.add("The loader finalised {} ({}) before {} ({}).", file_name(&provider), ordinal(*gone_at + 1), name, ordinal(*finalisation.current + 1));
+                          is_named ? capitalised(who(blamed)) : "A destructor in " + name, call_phrase(crash),
+                          release_name(provider));
+  finding.evidence.add("The loader finalised {} ({}) before {} ({}).", file_name(&provider), ordinal(*gone_at + 1),
+                       name, ordinal(*finalisation.current + 1));
   const std::string needed = provider.soname.empty() ? file_name(&provider) : provider.soname;
   const bool lacks_dependency = user.needs && !has(*user.needs, needed);
   if (lacks_dependency && user.cuda && user.cuda->imports.contains(std::string(family.id))) {
-    finding.evidence.add("{} imports {} functions but does not depend on {}, so the loader does not keep that alive for it.", name, family.title, needed);
+    finding.evidence.add(
+        "{} imports {} functions but does not depend on {}, so the loader does not keep that alive for it.", name,
+        family.title, needed);
   } else if (lacks_dependency) {
     finding.evidence.add("{} does not depend on {}, so the loader does not keep that alive for it.", name, needed);
   }
@@ -73,8 +81,10 @@ Lead after_finalisation(const Crash& crash) {
   weigh_handles(crash, finding);
 
   if (lacks_dependency || !user.needs) {
-    finding.fixes.add("The bug is in {}. Link it with -l{}, so that it is finalised first.", name, library_stem(provider.path).substr(3));
-    finding.fixes.add("If you cannot relink it, add the dependency to the file: patchelf --add-needed {} {}", shell_quote(needed), shell_quote(user.path));
+    finding.fixes.add("The bug is in {}. Link it with -l{}, so that it is finalised first.", name,
+                      library_stem(provider.path).substr(3));
+    finding.fixes.add("If you cannot relink it, add the dependency to the file: patchelf --add-needed {} {}",
+                      shell_quote(needed), shell_quote(user.path));
     finding.fixes.add("Or change no file, and load it ahead of {}: LD_PRELOAD={}", needed, shell_quote(user.path));
   } else {
     add_general_fixes(crash, finding);
@@ -85,33 +95,57 @@ Lead after_finalisation(const Crash& crash) {
 void list_registrants(const Crash& crash, Finding& finding) {
   std::vector<const Library*> registrants;
   for (const Library& library : crash.snapshot.libraries) {
-    if (library.cuda && library.cuda->registers_kernels) registrants.push_back(&library);
+    if (!library.cuda || !library.cuda->registers_kernels) continue;
+    // One that was linked with another copy of the runtime registers there.
+    const Library* runtime = runtime_of(crash.snapshot, library);
+    const bool is_elsewhere = runtime != nullptr && crash.site->library != nullptr && runtime != crash.site->library &&
+                              library_stem(crash.site->library->path) == "libcudart" && library.needs &&
+                              has(*library.needs, runtime->soname);
+    if (!is_elsewhere) registrants.push_back(&library);
   }
   std::ranges::stable_partition(registrants, [](const Library* library) { return !is_installed_code(library->path); });
-  std::ranges::stable_partition(registrants, [](const Library* library) { return !jit_cache_folder(library->path).empty(); });
+  std::ranges::stable_partition(registrants,
+                                [](const Library* library) { return !jit_cache_folder(library->path).empty(); });
   for (const Library* library : std::span(registrants).first(std::min(registrants.size(), kRegistrantsListed))) {
     const Library* runtime = runtime_of(crash.snapshot, *library);
-    finding.evidence.add("{} registers kernels (nvcc {}) with {}.", library->path, library->cuda->nvcc.empty() ? "version not recorded" : library->cuda->nvcc,
+    finding.evidence.add("{} registers kernels (nvcc {}) with {}.", library->path,
+                         library->cuda->nvcc.empty() ? "version not recorded" : library->cuda->nvcc,
                          runtime != nullptr ? release_name(*runtime) : "a static runtime of its own");
     if (!jit_cache_folder(library->path).empty()) finding.fixes.add("{}", how_to_rebuild(*library));
   }
-  if (registrants.size() > kRegistrantsListed) finding.evidence.add("{} more do; `cuda-why libs` lists them.", registrants.size() - kRegistrantsListed);
+  if (registrants.size() > kRegistrantsListed)
+    finding.evidence.add("{} more do; `cuda-why libs` lists them.", registrants.size() - kRegistrantsListed);
 }
 
 // The culprit is off the stack here: the handler only walks what others registered.
 Lead in_own_exit_handler(const Crash& crash) {
   const bool is_unregistering = crash.api != nullptr && crash.api->name == "__cudaUnregisterFatBinary";
-  const ViewFrame* outer = crash.in_cuda() && &crash.cuda_frames.back() != &crash.frames().back() ? std::next(&crash.cuda_frames.back()) : nullptr;
-  if (crash.phase != Phase::exit || outer == nullptr || (!is_unregistering && (crash.api != nullptr || outer->is_caller()))) return std::nullopt;
-  const std::string_view title = crash.cuda_frames.back().is_cuda() ? crash.cuda_frames.back().family->title : crash.site->family->title;
-  Finding finding = found(Confidence::possible, "The {}'s own exit handler failed while it released what libraries had registered with it. The culprit is not on the stack.", title);
-  finding.evidence.add("{}", is_unregistering ? "The fault is in the removal of a library's kernels, during exit." : "Only exit called these frames; none of the program's code is between.");
+  const ViewFrame* outer = crash.in_cuda() && &crash.cuda_frames.back() != &crash.frames().back()
+                               ? std::next(&crash.cuda_frames.back())
+                               : nullptr;
+  if (crash.phase != Phase::exit || outer == nullptr ||
+      (!is_unregistering && (crash.api != nullptr || outer->is_caller())))
+    return std::nullopt;
+  const std::string_view title =
+      crash.cuda_frames.back().is_cuda() ? crash.cuda_frames.back().family->title : crash.site->family->title;
+  Finding finding = found(Confidence::possible,
+                          "The {}'s own exit handler failed while it released what libraries had registered with it. "
+                          "The culprit is not on the stack.",
+                          title);
+  finding.evidence.add("{}", is_unregistering
+                                 ? "The fault is in the removal of a library's kernels, during exit."
+                                 : "Only exit called these frames; none of the program's code is between.");
   list_registrants(crash, finding);
   note_how_exit_began(crash, finding);
-  if (crash.is_text()) finding.fixes.add("If an extension is built on the fly, clear its cache (PyTorch's is ~/.cache/torch_extensions, or /tmp/torch_extensions).");
-  finding.fixes.add("Build every extension with the nvcc of the runtime that is loaded, {}.", crash.site->library != nullptr ? release_name(*crash.site->library) : "and no other");
+  if (crash.is_text())
+    finding.fixes.add(
+        "If an extension is built on the fly, clear its cache (PyTorch's is ~/.cache/torch_extensions, or "
+        "/tmp/torch_extensions).");
+  finding.fixes.add("Build every extension with the nvcc of the runtime that is loaded, {}.",
+                    crash.site->library != nullptr ? release_name(*crash.site->library) : "and no other");
   finding.fixes.add("To get past it, flush your files and end with _exit(0), or os._exit(0) in Python.");
-  if (!crash.is_text()) finding.next_step = "Load the libraries above one at a time to find the one that matters, then: valgrind PROGRAM";
+  if (!crash.is_text())
+    finding.next_step = "Load the libraries above one at a time to find the one that matters, then: valgrind PROGRAM";
   return finding;
 }
 
@@ -121,11 +155,16 @@ Lead refused_by_shutdown(const Crash& crash) {
   if (error == nullptr && is_ending) error = crash.error({ErrorKind::context_destroyed});
   if (error == nullptr) return std::nullopt;
   const bool is_observed = error->kind == ErrorKind::shutting_down && (is_ending || crash.exiting_thread() != nullptr);
-  Finding finding = found(is_observed ? Confidence::certain : Confidence::likely, "{} used CUDA after it had shut down, and treated the error as fatal.", capitalised(culprit(crash)));
+  Finding finding =
+      found(is_observed ? Confidence::certain : Confidence::likely,
+            "{} used CUDA after it had shut down, and treated the error as fatal.", capitalised(culprit(crash)));
   finding.evidence.add("{}", said(*error));
-  if (crash.phase == Phase::exit) finding.evidence.add("The call came from a destructor or handler that ran during exit.");
+  if (crash.phase == Phase::exit)
+    finding.evidence.add("The call came from a destructor or handler that ran during exit.");
   note_how_exit_began(crash, finding);
-  finding.fixes.add("In destructors, ignore cudaErrorCudartUnloading and CUDA_ERROR_DEINITIALIZED; stop any thread that uses CUDA before exit.");
+  finding.fixes.add(
+      "In destructors, ignore cudaErrorCudartUnloading and CUDA_ERROR_DEINITIALIZED; stop any thread that uses CUDA "
+      "before exit.");
   add_general_fixes(crash, finding);
   return finding;
 }
@@ -133,36 +172,53 @@ Lead refused_by_shutdown(const Crash& crash) {
 Lead while_another_thread_exits(const Crash& crash) {
   const StackView* exiting = crash.exiting_thread();
   if (exiting == nullptr || !(crash.in_cuda() || crash.in_callback())) return std::nullopt;
-  Finding finding = crash.in_cuda() && crash.caller != nullptr
-                        ? found(Confidence::likely, "{} was still in {} while another thread was ending the process.", capitalised(culprit(crash)), call_phrase(crash))
-                        : found(Confidence::likely, "CUDA was still doing queued work while another thread was ending the process.");
-  finding.evidence.add("Thread {} is {}.", exiting->thread->id ? std::to_string(*exiting->thread->id) : exiting->thread->name,
-                       exiting->phase == Phase::exit ? "in exit, which destroys the state of CUDA's libraries" : "shutting Python down");
+  Finding finding =
+      crash.in_cuda() && crash.caller != nullptr
+          ? found(Confidence::likely, "{} was still in {} while another thread was ending the process.",
+                  capitalised(culprit(crash)), call_phrase(crash))
+          : found(Confidence::likely, "CUDA was still doing queued work while another thread was ending the process.");
+  finding.evidence.add(
+      "Thread {} is {}.", exiting->thread->id ? std::to_string(*exiting->thread->id) : exiting->thread->name,
+      exiting->phase == Phase::exit ? "in exit, which destroys the state of CUDA's libraries" : "shutting Python down");
   weigh_handles(crash, finding);
-  finding.fixes.add("Stop and join the thread, and synchronise its streams, before main returns or exit is called. Detached and daemon threads are not waited for.");
+  finding.fixes.add(
+      "Stop and join the thread, and synchronise its streams, before main returns or exit is called. Detached and "
+      "daemon threads are not waited for.");
   finding.fixes.add("Or flush your files and end with _exit(0), which destroys nothing.");
   return finding;
 }
 
 Lead called_while_ending(const Crash& crash) {
   // A thread's own end is harmless unless the process is ending too, which one thread's text cannot show.
-  const bool is_ending = crash.phase == Phase::exit || crash.phase == Phase::python_exit || (crash.phase == Phase::thread_exit && crash.is_text());
+  const bool is_ending = crash.phase == Phase::exit || crash.phase == Phase::python_exit ||
+                         (crash.phase == Phase::thread_exit && crash.is_text());
   if (!is_ending || is_query_api(crash.api_name())) return std::nullopt;
-  const bool is_about_gpu = crash.site != nullptr && contains_any(lower(crash.site->name), {"cuda", "gpu", "cublas", "cudnn", "nccl", "nvinfer"});
+  const bool is_about_gpu =
+      crash.site != nullptr &&
+      contains_any(lower(crash.site->name), {"cuda", "gpu", "cublas", "cudnn", "nccl", "nvinfer"});
   if (!crash.in_cuda() && !(is_about_gpu && crash.is_text())) return std::nullopt;
-  Finding finding = found(crash.in_cuda() ? Confidence::likely : Confidence::possible, "{} called {} while the process was shutting down, when CUDA may already have gone.",
+  Finding finding = found(crash.in_cuda() ? Confidence::likely : Confidence::possible,
+                          "{} called {} while the process was shutting down, when CUDA may already have gone.",
                           capitalised(culprit(crash)), call_phrase(crash));
-  finding.evidence.add("{}", crash.phase == Phase::exit          ? "The call came from a destructor or handler that ran during exit; CUDA's own handlers run among those."
-                             : crash.phase == Phase::python_exit ? "The call came while Python was destroying its objects, in no fixed order."
-                                                                 : "The call came from a thread_local destructor.");
+  finding.evidence.add(
+      "{}",
+      crash.phase == Phase::exit
+          ? "The call came from a destructor or handler that ran during exit; CUDA's own handlers run among those."
+      : crash.phase == Phase::python_exit ? "The call came while Python was destroying its objects, in no fixed order."
+                                          : "The call came from a thread_local destructor.");
   note_how_exit_began(crash, finding);
   weigh_handles(crash, finding);
-  if (crash.snapshot.finalisation && crash.snapshot.finalisation->current) finding.against.add("The loader had not yet finalised that CUDA library.");
-  if (crash.site == crash.api && crash.fault_in(RegionKind::null_page)) finding.against.add("The public function itself faulted near address 0, as it does on a null argument.");
-  if (crash.is_text() && crash.frame_named("_dl_fini|__cxa_finalize") != nullptr && crash.caller != nullptr && crash.caller->library != nullptr && crash.in_cuda()) {
+  if (crash.snapshot.finalisation && crash.snapshot.finalisation->current)
+    finding.against.add("The loader had not yet finalised that CUDA library.");
+  if (crash.site == crash.api && crash.fault_in(RegionKind::null_page))
+    finding.against.add("The public function itself faulted near address 0, as it does on a null argument.");
+  if (crash.is_text() && crash.frame_named("_dl_fini|__cxa_finalize") != nullptr && crash.caller != nullptr &&
+      crash.caller->library != nullptr && crash.in_cuda()) {
     const Library* user = crash.caller->library;
-    finding.fixes.add("If `readelf -d {}` does not list {}, link it with that library, or preload it: LD_PRELOAD={}", shell_quote(user->path),
-                      crash.site->library != nullptr ? library_stem(crash.site->library->path) : "libcudart", shell_quote(user->path));
+    finding.fixes.add("If `readelf -d {}` does not list {}, link it with that library, or preload it: LD_PRELOAD={}",
+                      shell_quote(user->path),
+                      crash.site->library != nullptr ? library_stem(crash.site->library->path) : "libcudart",
+                      shell_quote(user->path));
   }
   add_general_fixes(crash, finding);
   return finding;
@@ -171,7 +227,8 @@ Lead called_while_ending(const Crash& crash) {
 }  // namespace
 
 Lead teardown_order(const Crash& crash) {
-  return first_of(crash, {after_finalisation, refused_by_shutdown, while_another_thread_exits, in_own_exit_handler, called_while_ending});
+  return first_of(crash, {after_finalisation, refused_by_shutdown, while_another_thread_exits, in_own_exit_handler,
+                          called_while_ending});
 }
 
 }  // namespace cuda_why

@@ -11,10 +11,13 @@ namespace cuda_why {
 namespace {
 
 constexpr size_t kDeviceCodeSearched = 256 << 10;
+constexpr size_t kNamesSearched = 256 << 10;
 constexpr size_t kDataSearched = 2 << 20;
 
 std::string_view text_after(std::string_view bytes, std::string_view marker) {
-  const auto* found = bytes.empty() ? nullptr : static_cast<const char*>(memmem(bytes.data(), bytes.size(), marker.data(), marker.size()));
+  const auto* found = bytes.empty()
+                          ? nullptr
+                          : static_cast<const char*>(memmem(bytes.data(), bytes.size(), marker.data(), marker.size()));
   return found != nullptr ? c_string(bytes, static_cast<size_t>(found - bytes.data()) + marker.size()) : "";
 }
 
@@ -25,7 +28,8 @@ std::string leading_version(std::string_view text) {
 
 // nvcc signs its output with the line that `nvcc --version` prints. Compression can hide it.
 std::string nvcc_version(std::string_view device_code) {
-  return leading_version(after(text_after(device_code.substr(0, kDeviceCodeSearched), "compilation tools, release "), ", V"));
+  return leading_version(
+      after(text_after(device_code.substr(0, kDeviceCodeSearched), "compilation tools, release "), ", V"));
 }
 
 // Only the runtime opens the driver by name and also knows the runtime's error names.
@@ -62,18 +66,16 @@ std::optional<CudaUse> read_cuda_use(const ElfFile& file) {
   return use;
 }
 
+// A file that inlines all its string code imports nothing to tell by, but its own symbols still may.
 std::optional<CxxAbi> read_cxx_abi(const ElfFile& file) {
-  bool uses_old = false;
-  bool uses_new = false;
-  const SymbolTable symbols(file, ".dynsym");
-  symbols.for_each([&](const Elf64_Sym& entry) {
-    if (entry.st_shndx != SHN_UNDEF) return;
-    const std::string_view name = symbols.name_of(entry);
-    uses_old |= starts_with_any(name, {"_ZNSs", "_ZNKSs"});  // Members of the copy-on-write std::string.
-    uses_new |= starts_with_any(name, {"_ZNSt7__cxx11", "_ZNKSt7__cxx11"});
-  });
-  if (uses_old == uses_new) return std::nullopt;
-  return uses_new ? CxxAbi::cxx11 : CxxAbi::pre_cxx11;
+  for (const std::string_view table : {".dynstr", ".strtab"}) {
+    const std::string_view names = file.section(table).bytes.substr(0, kNamesSearched);
+    const bool uses_old = !text_after(names, "_ZNSs").empty() || !text_after(names, "_ZNKSs").empty();
+    const bool uses_new = !text_after(names, "St7__cxx11").empty();
+    if (uses_old && uses_new) break;
+    if (uses_old || uses_new) return uses_new ? CxxAbi::cxx11 : CxxAbi::pre_cxx11;
+  }
+  return std::nullopt;
 }
 
 // The start-up files add their own compiler's line, so the newest is the one that compiled the code.
@@ -96,7 +98,8 @@ bool is_stub_driver(const ElfFile& libcuda) {
   bool does_work = false;
   const SymbolTable symbols(libcuda, ".dynsym");
   symbols.for_each([&](const Elf64_Sym& entry) {
-    does_work |= entry.st_shndx == SHN_UNDEF && is_one_of(symbols.name_of(entry), {"ioctl", "syscall", "dlopen", "pthread_create"});
+    does_work |= entry.st_shndx == SHN_UNDEF &&
+                 is_one_of(symbols.name_of(entry), {"ioctl", "syscall", "dlopen", "pthread_create"});
   });
   return !symbols.empty() && !does_work;
 }

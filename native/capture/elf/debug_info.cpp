@@ -25,17 +25,19 @@ bool any_child(Dwarf_Die parent, size_t& budget, auto visit) {
 // dwarf_getscopes follows an inlined function back to its definition; a stack needs the chain of its callers.
 bool find_scopes(Dwarf_Die parent, Address address, size_t depth, size_t& budget, std::vector<Dwarf_Die>& scopes) {
   return depth < kDeepestScope && any_child(parent, budget, [&](Dwarf_Die child) {
-    const int tag = dwarf_tag(&child);
-    const bool is_code = tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block;
-    if (is_code && dwarf_haspc(&child, address) == 1) {
-      scopes.push_back(child);
-      find_scopes(child, address, depth + 1, budget, scopes);
-      return true;
-    }
-    // A lambda's code is described inside the function that wrote it.
-    const bool may_nest = is_code || tag == DW_TAG_namespace || tag == DW_TAG_structure_type || tag == DW_TAG_class_type;
-    return may_nest && scopes.empty() && find_scopes(child, address, depth + 1, budget, scopes);
-  });
+           const int tag = dwarf_tag(&child);
+           const bool is_code =
+               tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block;
+           if (is_code && dwarf_haspc(&child, address) == 1) {
+             scopes.push_back(child);
+             find_scopes(child, address, depth + 1, budget, scopes);
+             return true;
+           }
+           // A lambda's code is described inside the function that wrote it.
+           const bool may_nest =
+               is_code || tag == DW_TAG_namespace || tag == DW_TAG_structure_type || tag == DW_TAG_class_type;
+           return may_nest && scopes.empty() && find_scopes(child, address, depth + 1, budget, scopes);
+         });
 }
 
 std::vector<Dwarf_Die> scopes_at(Dwarf_Die unit, Address address) {
@@ -61,7 +63,8 @@ std::span<const Dwarf_Op> expression_attribute(Dwarf_Die entry, unsigned name) {
   Dwarf_Attribute attribute;
   Dwarf_Op* operations = nullptr;
   size_t count = 0;
-  if (dwarf_attr(&entry, name, &attribute) == nullptr || dwarf_getlocation(&attribute, &operations, &count) != 0) return {};
+  if (dwarf_attr(&entry, name, &attribute) == nullptr || dwarf_getlocation(&attribute, &operations, &count) != 0)
+    return {};
   return {operations, count};
 }
 
@@ -119,8 +122,9 @@ std::vector<SourceLine> DebugInfo::source_lines(Address address) const {
     const int tag = dwarf_tag(&*scope);
     if (tag != DW_TAG_lexical_block) lines.back().function = function_name(*scope);
     if (tag != DW_TAG_inlined_subroutine) continue;
-    lines.push_back({.file = full_path(*unit, dwarf_filesrc(files, number_attribute(*scope, DW_AT_call_file), nullptr, nullptr)),
-                     .line = static_cast<int>(number_attribute(*scope, DW_AT_call_line))});
+    lines.push_back(
+        {.file = full_path(*unit, dwarf_filesrc(files, number_attribute(*scope, DW_AT_call_file), nullptr, nullptr)),
+         .line = static_cast<int>(number_attribute(*scope, DW_AT_call_line))});
   }
   return lines;
 }

@@ -49,15 +49,18 @@ bool ElfFile::adopt(Elf* elf) {
   if (raw == nullptr) return false;
   bytes_ = {raw, size};
 
-  for_each_entry<Elf64_Phdr>(slice(bytes_, header.e_phoff, std::min<size_t>(header.e_phnum, kMostSegments) * sizeof(Elf64_Phdr)),
-                             [&](const Elf64_Phdr& segment) { segments_.push_back(segment); });
-  for_each_entry<Elf64_Shdr>(slice(bytes_, header.e_shoff, std::min<size_t>(header.e_shnum, kMostSections) * sizeof(Elf64_Shdr)),
-                             [&](const Elf64_Shdr& section) {
-    const bool is_stored = section.sh_type != SHT_NOBITS;
-    sections_.push_back({{}, section, is_stored ? slice(bytes_, section.sh_offset, section.sh_size) : ""});
-  });
+  for_each_entry<Elf64_Phdr>(
+      slice(bytes_, header.e_phoff, std::min<size_t>(header.e_phnum, kMostSegments) * sizeof(Elf64_Phdr)),
+      [&](const Elf64_Phdr& segment) { segments_.push_back(segment); });
+  for_each_entry<Elf64_Shdr>(
+      slice(bytes_, header.e_shoff, std::min<size_t>(header.e_shnum, kMostSections) * sizeof(Elf64_Shdr)),
+      [&](const Elf64_Shdr& section) {
+        const bool is_stored = section.sh_type != SHT_NOBITS;
+        sections_.push_back({{}, section, is_stored ? slice(bytes_, section.sh_offset, section.sh_size) : ""});
+      });
   if (header.e_shstrndx < sections_.size()) {
-    for (Section& section : sections_) section.name = c_string(sections_[header.e_shstrndx].bytes, section.header.sh_name);
+    for (Section& section : sections_)
+      section.name = c_string(sections_[header.e_shstrndx].bytes, section.header.sh_name);
   }
   return true;
 }
@@ -111,7 +114,9 @@ std::optional<Address> ElfFile::function_start(Address address) const {
   const auto header = load<Header>(bytes);
   if (!header || header->table_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4)) return std::nullopt;
 
-  const auto start_of = [&](size_t entry) { return index->p_vaddr + *load<int32_t>(bytes, sizeof(Header) + entry * 8); };
+  const auto start_of = [&](size_t entry) {
+    return index->p_vaddr + *load<int32_t>(bytes, sizeof(Header) + entry * 8);
+  };
   size_t low = 0;
   size_t high = std::min<size_t>(header->count, (bytes.size() - sizeof(Header)) / 8);
   while (low < high) {

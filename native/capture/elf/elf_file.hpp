@@ -31,9 +31,9 @@ class ElfFile {
   const Elf64_Phdr* segment(uint32_t type) const;
   std::string build_id() const;
 
-  std::string_view at(Address address) const;  // From there to the end of its segment.
+  std::string_view at(Address address) const;           // From there to the end of its segment.
   std::string_view constant_at(Address address) const;  // The same, but empty where the program could have written.
-  Section section(std::string_view name) const;  // Empty if there is none.
+  Section section(std::string_view name) const;         // Empty if there is none.
   Section linked_section(const Section& section) const;
 
   // From the unwind index, which lists every function of a stripped file too.

@@ -18,7 +18,8 @@ namespace {
 constexpr int kMostLinks = 40;
 
 // Container runtimes mount the host's driver under a folder of their own.
-constexpr auto kHostDriverFolders = std::to_array<std::string_view>({"/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/local/nvidia/lib64"});
+constexpr auto kHostDriverFolders =
+    std::to_array<std::string_view>({"/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/local/nvidia/lib64"});
 
 std::optional<std::string> link_target(const std::string& path) {
   std::string target(PATH_MAX, '\0');
@@ -52,7 +53,8 @@ std::string FileSystem::local(const std::string& path) const {
   return options_.sysroot.empty() ? path : options_.sysroot + resolve_inside(options_.sysroot, path);
 }
 
-std::vector<std::string> FileSystem::candidates(const std::string& path, const std::string& real_path, bool is_program) const {
+std::vector<std::string> FileSystem::candidates(const std::string& path, const std::string& real_path,
+                                                bool is_program) const {
   std::vector<std::string> found;
   if (is_program && !options_.executable.empty()) found.push_back(options_.executable);
   for (const std::string& name : {real_path, path}) {
@@ -83,7 +85,8 @@ std::unique_ptr<ElfFile> FileSystem::open_debug_file(const ElfFile& file, const 
   }
   const std::string link = base_name(c_string(file.section(".gnu_debuglink").bytes));
   for (const std::string_view folder : {"", ".debug/"}) {
-    if (!link.empty()) paths.push_back(fmt::format("{}{}{}", local_path.substr(0, local_path.rfind('/') + 1), folder, link));
+    if (!link.empty())
+      paths.push_back(fmt::format("{}{}{}", local_path.substr(0, local_path.rfind('/') + 1), folder, link));
   }
   for (const std::string& path : paths) {
     if (auto debug = ElfFile::open(path); debug && debug->build_id() == id) return debug;

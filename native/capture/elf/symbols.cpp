@@ -34,7 +34,8 @@ std::optional<Symbol> SymbolTable::function_at(Address address) const {
     if (address - entry.st_value >= (entry.st_size != 0 ? entry.st_size : kSizelessReach)) return;
     if (ELF64_ST_TYPE(entry.st_info) != STT_FUNC || entry.st_shndx == SHN_UNDEF) return;
     const Symbol symbol{name_of(entry), entry.st_value, entry.st_size};
-    if (!best || std::tuple(symbol.address, plainness(symbol.name)) > std::tuple(best->address, plainness(best->name))) {
+    if (!best ||
+        std::tuple(symbol.address, plainness(symbol.name)) > std::tuple(best->address, plainness(best->name))) {
       best = symbol;
     }
   });

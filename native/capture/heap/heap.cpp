@@ -141,7 +141,8 @@ void Heap::read_thread_caches(FreeLists& lists) const {
       lists.caches_found = true;
       const Address heads = cache + size - kHeaderSize - kCacheBins * 8;
       for (uint64_t bin = 0; bin < kCacheBins; ++bin) {
-        walk_single_list(process_.word(heads + bin * 8).value_or(0), 0, "a thread's cache of freed blocks (tcache)", lists);
+        walk_single_list(process_.word(heads + bin * 8).value_or(0), 0, "a thread's cache of freed blocks (tcache)",
+                         lists);
       }
     }
   }
@@ -149,7 +150,8 @@ void Heap::read_thread_caches(FreeLists& lists) const {
 
 void Heap::read_arena(Address arena, FreeLists& lists) const {
   for (uint64_t bin = 0; bin < kFastBinCount; ++bin) {
-    walk_single_list(process_.word(arena + kFastBins + bin * 8).value_or(0), kHeaderSize, "a fast bin of freed blocks", lists);
+    walk_single_list(process_.word(arena + kFastBins + bin * 8).value_or(0), kHeaderSize, "a fast bin of freed blocks",
+                     lists);
   }
   const Address top = process_.word(arena + kTop).value_or(0);
   lists.chunks.push_back({top, chunk_size(top), "the free space at the top of the heap"});
@@ -181,16 +183,18 @@ const std::vector<FreeChunk>& Heap::free_chunks() const { return free_lists().ch
 
 BlockState Heap::state_of(Address pointer) const {
   if (!replaced_by_.empty()) {
-    return {BlockState::undecided, fmt::format("the process uses the allocator in {}, whose state cuda-why does not read", replaced_by_)};
+    return {BlockState::undecided,
+            fmt::format("the process uses the allocator in {}, whose state cuda-why does not read", replaced_by_)};
   }
   if (arenas_.empty()) return {BlockState::undecided, "the state of glibc's malloc could not be found"};
   const Address chunk = pointer - kHeaderSize;
   const uint64_t flags = process_.word(chunk + kSizeField).value_or(0) & 7;
   const uint64_t size = chunk_size(chunk);
   if (!contains(pointer)) {
-    const bool own_mapping = flags == kIsMmapped && chunk % arch::kPageSize == 0 && size != 0 && size % arch::kPageSize == 0;
+    const bool own_mapping =
+        flags == kIsMmapped && chunk % arch::kPageSize == 0 && size != 0 && size % arch::kPageSize == 0;
     if (!own_mapping) return {BlockState::outside, "it is not in malloc's heap"};
-    return {BlockState::allocated, fmt::format("it is an allocated malloc block of {}", byte_size(size))};
+    return {BlockState::allocated, fmt::format("it is an allocated malloc block of {}", byte_size(size)), size};
   }
 
   const FreeLists& lists = free_lists();
@@ -199,10 +203,12 @@ BlockState Heap::state_of(Address pointer) const {
   }
   const bool in_thread_arena = has(arenas_, process_.word(round_down(pointer, kArenaBlock)).value_or(0));
   const bool has_header = pointer % 16 == 0 && size >= kSmallestChunk && size % 16 == 0 &&
-                          (flags & ~kPreviousInUse) == (in_thread_arena ? kInOtherArena : 0) && contains(chunk + size) &&
-                          chunk_size(chunk + size) >= kHeaderSize && contains(chunk + size + chunk_size(chunk + size) - 1);
+                          (flags & ~kPreviousInUse) == (in_thread_arena ? kInOtherArena : 0) &&
+                          contains(chunk + size) && chunk_size(chunk + size) >= kHeaderSize &&
+                          contains(chunk + size + chunk_size(chunk + size) - 1);
   if (!has_header) {
-    return {BlockState::undecided, "it points into the heap, but not to the start of a block: its memory may have been freed and reused"};
+    return {BlockState::interior,
+            "it points into the heap, but not to the start of a block: its memory may have been freed and reused"};
   }
   if ((*process_.word(chunk + size + kSizeField) & kPreviousInUse) == 0) {
     if (process_.word(chunk + size) == size) return {BlockState::freed, "the next malloc block marks it as free"};
@@ -211,7 +217,10 @@ BlockState Heap::state_of(Address pointer) const {
   if (!lists.bins_whole || (size <= kLargestCachedChunk && !lists.caches_found)) {
     return {BlockState::undecided, "malloc's lists of freed blocks could not be read to their end"};
   }
-  return {BlockState::allocated, fmt::format("it is an allocated malloc block of {}, on no list of freed blocks", byte_size(size - kHeaderSize))};
+  return {
+      BlockState::allocated,
+      fmt::format("it is an allocated malloc block of {}, on no list of freed blocks", byte_size(size - kHeaderSize)),
+      size};
 }
 
 }  // namespace cuda_why

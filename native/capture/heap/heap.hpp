@@ -12,8 +12,9 @@ struct FreeChunk {
 };
 
 struct BlockState {
-  enum Kind { outside, undecided, allocated, freed } kind;
+  enum Kind { outside, undecided, interior, allocated, freed } kind;
   std::string basis;
+  uint64_t size = 0;  // Of an allocated block.
 };
 
 class Heap {

@@ -5,10 +5,27 @@
 namespace cuda_why {
 
 bool is_recorded_variable(std::string_view name) {
-  return is_one_of(name, {"LD_LIBRARY_PATH", "LD_PRELOAD", "CUDA_HOME", "CUDA_VISIBLE_DEVICES", "CUDA_LAUNCH_BLOCKING",
-                          "CUDA_MODULE_LOADING", "CONDA_PREFIX", "VIRTUAL_ENV", "TORCH_EXTENSIONS_DIR", "HOSTNAME",
-                          "RANK", "LOCAL_RANK", "WORLD_SIZE", "TORCHELASTIC_RUN_ID", "SLURM_PROCID", "SLURM_JOB_ID",
-                          "SLURM_STEP_ID", "SLURMD_NODENAME", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_NAMESPACE"});
+  return is_one_of(name, {"LD_LIBRARY_PATH",
+                          "LD_PRELOAD",
+                          "CUDA_HOME",
+                          "CUDA_VISIBLE_DEVICES",
+                          "CUDA_LAUNCH_BLOCKING",
+                          "CUDA_MODULE_LOADING",
+                          "CONDA_PREFIX",
+                          "VIRTUAL_ENV",
+                          "TORCH_EXTENSIONS_DIR",
+                          "HOSTNAME",
+                          "RANK",
+                          "LOCAL_RANK",
+                          "WORLD_SIZE",
+                          "TORCHELASTIC_RUN_ID",
+                          "SLURM_PROCID",
+                          "SLURM_JOB_ID",
+                          "SLURM_STEP_ID",
+                          "SLURMD_NODENAME",
+                          "OMPI_COMM_WORLD_RANK",
+                          "PMI_RANK",
+                          "PMIX_NAMESPACE"});
 }
 
 // The kernel puts the arguments and the environment between AT_RANDOM's bytes and AT_EXECFN's text. setenv changes

@@ -53,7 +53,8 @@ std::optional<Finalisation> read_finalisation(const Process& process, const Stac
   // Inward from exit come libc's frames, then the loader's. dlclose has such an array too, but not there.
   const StackFrame* exit_frame = find_where(stack.frames, [&](const StackFrame& frame) {
     const Module* module = process.module_at(frame.code_address());
-    const auto symbol = module != nullptr && module == process.libc() ? module->function_at(frame.code_address()) : std::nullopt;
+    const auto symbol =
+        module != nullptr && module == process.libc() ? module->function_at(frame.code_address()) : std::nullopt;
     return symbol && symbol->name == "exit";
   });
   if (exit_frame == nullptr) return std::nullopt;
@@ -66,7 +67,8 @@ std::optional<Finalisation> read_finalisation(const Process& process, const Stac
   std::erase_if(finalisation.order, [&](LibraryIndex index) { return !process.modules()[index].image.empty(); });
   size_t inner = outer;
   while (inner > 0 && module_is(inner - 1, is_loader)) --inner;
-  if (const Module* current = inner > 0 ? being_finalised(process, stack.frames[inner], stack.frames[inner - 1]) : nullptr) {
+  if (const Module* current =
+          inner > 0 ? being_finalised(process, stack.frames[inner], stack.frames[inner - 1]) : nullptr) {
     const auto position = std::ranges::find(finalisation.order, current->index);
     if (position != finalisation.order.end()) finalisation.current = position - finalisation.order.begin();
   }

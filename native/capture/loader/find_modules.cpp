@@ -90,7 +90,8 @@ void attach_file(Module& module, const FileSystem& files, bool was_deleted) {
 }
 
 // Cores hold the first page of each ELF file, which has its headers and usually its build id.
-Module make_module(const Memory& memory, const FileSystem& files, Address header_address, std::string path, bool is_program) {
+Module make_module(const Memory& memory, const FileSystem& files, Address header_address, std::string path,
+                   bool is_program) {
   constexpr std::string_view kDeleted = " (deleted)";
   Module module(files);
   module.is_program = is_program;
@@ -106,12 +107,14 @@ Module make_module(const Memory& memory, const FileSystem& files, Address header
   place(module, header_address);
   for (const Elf64_Phdr& segment : module.segments) {
     if (segment.p_type != PT_NOTE || !module.build_id.empty()) continue;
-    module.build_id = build_id_in(memory.bytes(module.bias + segment.p_vaddr, std::min(segment.p_filesz, kLargestNotes)));
+    module.build_id =
+        build_id_in(memory.bytes(module.bias + segment.p_vaddr, std::min(segment.p_filesz, kLargestNotes)));
   }
 
   if (header_address == memory.auxv(AT_SYSINFO_EHDR)) {
     const Segment* segment = memory.segment_at(header_address);
-    module.image = memory.bytes(header_address, segment != nullptr ? std::min(segment->end - header_address, kLargestVdso) : 0);
+    module.image =
+        memory.bytes(header_address, segment != nullptr ? std::min(segment->end - header_address, kLargestVdso) : 0);
     module.linkage.emplace();
   } else {
     attach_file(module, files, was_deleted);
@@ -144,7 +147,8 @@ bool walk_link_maps(const Memory& memory, const FileSystem& files, Address first
   Address previous = 0;
   for (Address at = first; at != 0;) {
     const auto map = memory.get<LinkMap>(at);
-    if (!map || map->previous != previous || modules.size() >= kMostModules) return false;  // A loop breaks the back links.
+    if (!map || map->previous != previous || modules.size() >= kMostModules)
+      return false;  // A loop breaks the back links.
     const FileMapping* mapping = first_mapping_of(memory, map->dynamic);
     const Address header = mapping != nullptr ? mapping->start : map->bias;
     if (previous == 0 && (modules.front().contains(map->dynamic) || header == 0)) {
@@ -162,7 +166,10 @@ bool walk_link_maps(const Memory& memory, const FileSystem& files, Address first
 void add_mapped_files(const Memory& memory, const FileSystem& files, std::vector<Module>& modules) {
   for (const FileMapping& mapping : memory.files()) {
     if (mapping.offset != 0 || mapping.path.starts_with("/dev/") || modules.size() >= kMostModules) continue;
-    if (std::ranges::any_of(modules, [&](const Module& module) { return module.start == mapping.start || module.contains(mapping.start); })) continue;
+    if (std::ranges::any_of(modules, [&](const Module& module) {
+          return module.start == mapping.start || module.contains(mapping.start);
+        }))
+      continue;
     if (!header_at(memory, mapping.start) && !contains(mapping.path, ".so")) continue;
     Module module = make_module(memory, files, mapping.start, "", false);
     // A file that is merely mapped as data has no executable part.

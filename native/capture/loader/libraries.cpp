@@ -16,22 +16,25 @@ FileState file_state(const Module& module) {
 
 std::vector<std::string> cuda_dependencies(const Linkage& linkage) {
   std::vector<std::string> needs;
-  std::ranges::copy_if(linkage.needed, std::back_inserter(needs), [](const std::string& name) { return family_of_library(name) != nullptr; });
+  std::ranges::copy_if(linkage.needed, std::back_inserter(needs),
+                       [](const std::string& name) { return family_of_library(name) != nullptr; });
   return needs;
 }
 
 }  // namespace
 
-std::vector<Library> describe_libraries(const std::vector<Module>& modules, bool in_load_order, const FileSystem& files, const Environment& environment) {
+std::vector<Library> describe_libraries(const std::vector<Module>& modules, bool in_load_order, const FileSystem& files,
+                                        const Environment& environment) {
   const SearchPath search(files, environment);
   std::vector<Library> libraries;
   for (const Module& module : modules) {
-    Library& library = libraries.emplace_back(Library{.path = module.path,
-                                                      .real_path = module.real_path != module.path ? module.real_path : "",
-                                                      .build_id = module.build_id,
-                                                      .is_program = module.is_program,
-                                                      .file = file_state(module),
-                                                      .cuda = module.cuda});
+    Library& library =
+        libraries.emplace_back(Library{.path = module.path,
+                                       .real_path = module.real_path != module.path ? module.real_path : "",
+                                       .build_id = module.build_id,
+                                       .is_program = module.is_program,
+                                       .file = file_state(module),
+                                       .cuda = module.cuda});
     const Family* family = family_of_library(module.path);
     if (module.linkage) {
       std::vector<std::string> needs = cuda_dependencies(*module.linkage);
@@ -41,7 +44,8 @@ std::vector<Library> describe_libraries(const std::vector<Module>& modules, bool
     if (module.linkage) library.soname = module.linkage->soname;
     identify_release(library, files, module.is_in_place());
     if (in_load_order) library.load = explain_load(modules, module, search, files);
-    library.is_stub = library_stem(module.path) == "libcuda" && module.file() != nullptr && is_stub_driver(*module.file());
+    library.is_stub =
+        library_stem(module.path) == "libcuda" && module.file() != nullptr && is_stub_driver(*module.file());
   }
   return libraries;
 }

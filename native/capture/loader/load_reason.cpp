@@ -12,7 +12,8 @@ bool names_same_place(const std::string& tried, const std::string& loaded) {
   return normalise_path(directory_of(tried)) == normalise_path(folder);
 }
 
-std::vector<std::string> other_copies(std::span<const SearchStep> steps, const Module& module, const FileSystem& files) {
+std::vector<std::string> other_copies(std::span<const SearchStep> steps, const Module& module,
+                                      const FileSystem& files) {
   std::vector<std::string> copies;
   std::vector<std::string> seen{module.local_path};
   for (const SearchStep& step : steps) {
@@ -32,10 +33,13 @@ const std::string* needed_name(const Module& needer, const Module& module) {
 
 }  // namespace
 
-LoadReason explain_load(const std::vector<Module>& modules, const Module& module, const SearchPath& search, const FileSystem& files) {
+LoadReason explain_load(const std::vector<Module>& modules, const Module& module, const SearchPath& search,
+                        const FileSystem& files) {
   LoadReason reason;
   const Module* loader = first_needer(modules, module);
-  const Module* needer = loader != nullptr ? loader : find_where(modules, [&](const Module& other) { return needed_name(other, module) != nullptr; });
+  const Module* needer = loader != nullptr ? loader : find_where(modules, [&](const Module& other) {
+    return needed_name(other, module) != nullptr;
+  });
   std::vector<SearchStep> steps;
   if (needer != nullptr) {
     reason.needed_by = needer->index;
@@ -44,7 +48,8 @@ LoadReason explain_load(const std::vector<Module>& modules, const Module& module
 
   // An earlier module whose file is missing may have been the one that asked for it.
   const auto earlier = std::span(modules).first(loader != nullptr ? loader->index : module.index);
-  const bool knows_earlier = std::ranges::all_of(earlier, [](const Module& other) { return other.linkage.has_value(); });
+  const bool knows_earlier =
+      std::ranges::all_of(earlier, [](const Module& other) { return other.linkage.has_value(); });
   const std::string* preload = find_where(search.preloads(), [&](const std::string& name) {
     return name == module.path || name == base_name(module.path);
   });
@@ -56,14 +61,16 @@ LoadReason explain_load(const std::vector<Module>& modules, const Module& module
     return reason;
   } else if (loader == nullptr) {
     reason.rule = LoadRule::dlopen;
-  } else if (const auto* step = find_where(steps, [&](const SearchStep& s) { return names_same_place(s.path, module.path); })) {
+  } else if (const auto* step =
+                 find_where(steps, [&](const SearchStep& s) { return names_same_place(s.path, module.path); })) {
     // This machine's cache says nothing of another's.
     if (step->rule >= LoadRule::cache && step->rule != LoadRule::path && !module.is_in_place()) return reason;
     reason.rule = step->rule;
     reason.entry = step->entry;
     passed_over = passed_over.subspan(static_cast<size_t>(step - steps.data()));
   }
-  if (reason.rule != LoadRule::unknown && module.is_in_place()) reason.shadowed = other_copies(passed_over, module, files);
+  if (reason.rule != LoadRule::unknown && module.is_in_place())
+    reason.shadowed = other_copies(passed_over, module, files);
   return reason;
 }
 

@@ -18,7 +18,8 @@ Installation find_installation(const std::string& path, const FileSystem& files)
   if (guess.kind == InstallKind::pip) return guess;
   for (std::string folder = directory_of(path); folder.size() > 1; folder = directory_of(folder)) {
     if (exists(files.local(folder + "/conda-meta"))) return {InstallKind::conda, folder};
-    if (guess.kind == InstallKind::other && exists(files.local(folder + "/bin/nvcc"))) return {InstallKind::toolkit, folder};
+    if (guess.kind == InstallKind::other && exists(files.local(folder + "/bin/nvcc")))
+      return {InstallKind::toolkit, folder};
   }
   return guess;
 }
@@ -30,7 +31,8 @@ std::string wheel_version(const std::string& path, const std::string& root, cons
   const std::string line_start = fmt::format("\n{},", path.substr(root.size() + 1));
   for (const std::string& name : list_directory(files.local(root))) {
     if (!matches(name, "nvidia*.dist-info|tensorrt*.dist-info")) continue;
-    const std::string record = "\n" + read_file(files.local(fmt::format("{}/{}/RECORD", root, name)), kLargestRecord).value_or("");
+    const std::string record =
+        "\n" + read_file(files.local(fmt::format("{}/{}/RECORD", root, name)), kLargestRecord).value_or("");
     if (trim(before(after(record, line_start), "\n")).ends_with(fmt::format(",{}", file->size()))) {
       return std::string(before(after(name, "-"), ".dist-info"));
     }
@@ -76,9 +78,11 @@ void identify_release(Library& library, const FileSystem& files, bool is_here) {
   consider(version_in_name(path), "file name");
   consider(version_in_name(library.soname), "soname");
   if (family == nullptr) return;
-  if (family->id == "driver" && library.version == "1") library.version = library.version_source = "";  // Every driver's soname.
+  if (family->id == "driver" && library.version == "1")
+    library.version = library.version_source = "";  // Every driver's soname.
   if (!is_here || Version(library.version).known_parts() >= 3) return;
-  if (library.installation->kind == InstallKind::pip) consider(wheel_version(path, library.installation->root, files), "wheel");
+  if (library.installation->kind == InstallKind::pip)
+    consider(wheel_version(path, library.installation->root, files), "wheel");
   consider(header_version(path, *family, files), "header");
 }
 

@@ -14,7 +14,8 @@ std::string origin_of(const Module& module) {
   return directory_of(module.path.starts_with('/') || module.real_path.empty() ? module.path : module.real_path);
 }
 
-void add_steps(std::vector<SearchStep>& steps, LoadRule rule, std::string_view list, const Module& owner, const std::string& name) {
+void add_steps(std::vector<SearchStep>& steps, LoadRule rule, std::string_view list, const Module& owner,
+               const std::string& name) {
   // An empty entry, as in "a::b" or "a:", means the current directory.
   for (bool more = !list.empty(); more && steps.size() < kMostEntries;) {
     const std::string_view entry = before(list, ":");
@@ -45,8 +46,10 @@ std::vector<SearchStep> SearchPath::steps(const std::string& name, const std::ve
   }
   add_steps(steps, LoadRule::ld_library_path, library_path_, *chain.back(), name);
   add_steps(steps, LoadRule::runpath, runpath.value_or(""), needer, name);
-  if (std::string cached = cached_path(name); !cached.empty()) steps.push_back({LoadRule::cache, "", std::move(cached)});
-  for (const std::string_view folder : arch::kSystemLibraryFolders) add_steps(steps, LoadRule::default_path, folder, needer, name);
+  if (std::string cached = cached_path(name); !cached.empty())
+    steps.push_back({LoadRule::cache, "", std::move(cached)});
+  for (const std::string_view folder : arch::kSystemLibraryFolders)
+    add_steps(steps, LoadRule::default_path, folder, needer, name);
   return steps;
 }
 
@@ -63,7 +66,8 @@ std::string SearchPath::cached_path(std::string_view name) const {
   const uint64_t count = load<uint32_t>(cache, kMagic.size()).value_or(0);
   std::string path;
   for_each_entry<Entry>(slice(cache, kHeaderSize, count * sizeof(Entry)), [&](const Entry& entry) {
-    if (path.empty() && entry.flags == arch::kLoaderCacheFlags && entry.hardware == 0 && c_string(cache, entry.name) == name) {
+    if (path.empty() && entry.flags == arch::kLoaderCacheFlags && entry.hardware == 0 &&
+        c_string(cache, entry.name) == name) {
       path = c_string(cache, entry.path);
     }
   });
@@ -80,7 +84,8 @@ const Module* first_needer(const std::vector<Module>& modules, const Module& mod
     if (!earlier.linkage) continue;
     for (const std::string& name : earlier.linkage->needed) {
       // The first module that answers to a name serves all who need it.
-      if (provides(module, name) && find_where(modules, [&](const Module& m) { return provides(m, name); }) == &module) {
+      if (provides(module, name) &&
+          find_where(modules, [&](const Module& m) { return provides(m, name); }) == &module) {
         return &earlier;
       }
     }
@@ -91,7 +96,8 @@ const Module* first_needer(const std::vector<Module>& modules, const Module& mod
 std::vector<const Module*> needer_chain(const std::vector<Module>& modules, const Module& needer) {
   constexpr size_t kLongestChain = 32;
   std::vector<const Module*> chain;
-  for (const Module* link = &needer; link != nullptr && chain.size() < kLongestChain; link = first_needer(modules, *link)) {
+  for (const Module* link = &needer; link != nullptr && chain.size() < kLongestChain;
+       link = first_needer(modules, *link)) {
     chain.push_back(link);
   }
   add_once(chain, &modules.front());

@@ -56,11 +56,15 @@ struct Reader {
     SourceLine line{.function = text(pointer(code + layout.name)), .file = text(pointer(code + layout.file_name))};
     if (line.function.empty() || line.file.empty()) return std::nullopt;
     const int64_t index = process.get<int32_t>(frame + layout.position).value_or(0);
-    const int64_t offset = layout.minor == 9 ? index : layout.minor == 10 ? index * 2
-                           : static_cast<int64_t>(pointer(frame + layout.position) - code - layout.bytecode);
+    const int64_t offset = layout.minor == 9 ? index
+                           : layout.minor == 10
+                               ? index * 2
+                               : static_cast<int64_t>(pointer(frame + layout.position) - code - layout.bytecode);
     const Address table = pointer(code + layout.line_table);
-    line.line = python_line(layout.minor, process.bytes(table + layout.bytes_data, std::min(pointer(table + layout.bytes_size), kLargestLineTable)),
-                            process.get<int32_t>(code + layout.first_line).value_or(0), offset);
+    line.line = python_line(
+        layout.minor,
+        process.bytes(table + layout.bytes_data, std::min(pointer(table + layout.bytes_size), kLargestLineTable)),
+        process.get<int32_t>(code + layout.first_line).value_or(0), offset);
     return line;
   }
 
@@ -86,7 +90,8 @@ struct Reader {
     std::vector<Address> states;
     Address interpreter = pointer(layout.runtime + layout.first_interpreter);
     for (size_t seen = 0; interpreter != 0 && seen < kMostInterpreters; ++seen) {
-      for (Address state = pointer(interpreter + layout.first_thread); state != 0 && states.size() < kMostThreads && !has(states, state);
+      for (Address state = pointer(interpreter + layout.first_thread);
+           state != 0 && states.size() < kMostThreads && !has(states, state);
            state = pointer(state + layout.next_thread)) {
         states.push_back(state);
       }
@@ -122,15 +127,18 @@ void attach(const std::vector<Activation>& activations, const Stack& stack, Thre
 
 }  // namespace
 
-std::optional<Python> add_python_frames(const Process& process, const std::vector<Stack>& stacks, std::vector<Thread>& threads) {
+std::optional<Python> add_python_frames(const Process& process, const std::vector<Stack>& stacks,
+                                        std::vector<Thread>& threads) {
   const auto layout = find_python_layout(process);
   if (!layout) return std::nullopt;
   const Reader reader{process, *layout};
   for (const Address state : reader.thread_states()) {
     // Python's thread id is pthread_self(), which is the thread pointer.
     const Address id = reader.pointer(state + layout->thread_id);
-    const Stack* stack = find_where(stacks, [&](const Stack& candidate) { return id != 0 && candidate.thread->thread_pointer == id; });
-    if (stack != nullptr) attach(reader.activations(state), *stack, threads[static_cast<size_t>(stack - stacks.data())]);
+    const Stack* stack =
+        find_where(stacks, [&](const Stack& candidate) { return id != 0 && candidate.thread->thread_pointer == id; });
+    if (stack != nullptr)
+      attach(reader.activations(state), *stack, threads[static_cast<size_t>(stack - stacks.data())]);
   }
   return Python{fmt::format("3.{}", layout->minor), reader.pointer(layout->runtime + layout->finalizing) != 0};
 }

@@ -24,8 +24,8 @@ Value combine(unsigned operation, Value left, Value right) {
 
 }  // namespace
 
-std::optional<Evaluated> evaluate(std::span<const Dwarf_Op> expression, const Memory& memory, const Registers& registers,
-                                  std::optional<Address> frame_end, Address bias) {
+std::optional<Evaluated> evaluate(std::span<const Dwarf_Op> expression, const Memory& memory,
+                                  const Registers& registers, std::optional<Address> frame_end, Address bias) {
   std::array<uint64_t, 16> stack{};
   size_t depth = 0;
   const auto pop = [&] { return depth > 0 ? Value(stack[--depth]) : std::nullopt; };

@@ -12,7 +12,7 @@ struct Evaluated {
 };
 
 // Evaluates the operations that unwind tables and call sites use; gives nothing for any other.
-std::optional<Evaluated> evaluate(std::span<const Dwarf_Op> expression, const Memory& memory, const Registers& registers,
-                                  std::optional<Address> frame_end, Address bias = 0);
+std::optional<Evaluated> evaluate(std::span<const Dwarf_Op> expression, const Memory& memory,
+                                  const Registers& registers, std::optional<Address> frame_end, Address bias = 0);
 
 }  // namespace cuda_why

@@ -12,14 +12,16 @@ namespace {
 // A debugger's breakpoint is a SIGTRAP too, but leaves no trap instruction in the code.
 bool is_fatal(const Process& process, const ThreadState& thread) {
   if (!thread.signal || !dumps_core(thread.signal->number)) return false;
-  return thread.signal->number != SIGTRAP || thread.signal->sender || arch::follows_trap(process, thread.registers.pc());
+  return thread.signal->number != SIGTRAP || thread.signal->sender ||
+         arch::follows_trap(process, thread.registers.pc());
 }
 
 // The outermost signal frame that interrupted a fault, rather than the program's normal course.
 std::optional<Signal> strip_handlers(const Process& process, Stack& stack, int final_number) {
   for (size_t i = stack.frames.size() - 1; i > 0; --i) {
     if (!stack.frames[i - 1].is_signal_return || (stack.omitted_frames > 0 && i >= stack.omitted_at)) continue;
-    auto signal = arch::interrupting_signal(process, stack.frames[i - 1].registers, stack.frames[i].registers, final_number);
+    auto signal =
+        arch::interrupting_signal(process, stack.frames[i - 1].registers, stack.frames[i].registers, final_number);
     if (!signal) continue;
     signal->handled = true;
     stack.frames.erase(stack.frames.begin(), stack.frames.begin() + static_cast<ptrdiff_t>(i));

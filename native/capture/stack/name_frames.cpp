@@ -14,7 +14,8 @@ std::optional<LibraryIndex> library_at(const Process& process, Address address) 
   return module != nullptr ? std::optional(module->index) : std::nullopt;
 }
 
-void apply_call_site(const Process& process, const CalledFunction& called, const StackFrame& inner, Frame& named_inner, Frame& caller) {
+void apply_call_site(const Process& process, const CalledFunction& called, const StackFrame& inner, Frame& named_inner,
+                     Frame& caller) {
   const std::string name = display_name(called.symbol);
   const Module* module = process.module_at(inner.code_address());
   if (module != nullptr && module->function_start(inner.code_address()) == called.entry) {
@@ -33,7 +34,8 @@ std::optional<CalledFunction> called_function(const Process& process, const Stac
   const auto target = arch::call_target(process, caller.pc());
   if (!target) return std::nullopt;
   if (target->is_slot) {
-    const std::string_view import = module->contains(target->address) ? import_at_slot(*module->file(), target->address - module->bias) : "";
+    const std::string_view import =
+        module->contains(target->address) ? import_at_slot(*module->file(), target->address - module->bias) : "";
     if (import.empty()) return std::nullopt;
     return CalledFunction{std::string(import), process.word(target->address).value_or(0)};
   }
@@ -53,7 +55,8 @@ const FrameNamer::Known& FrameNamer::look_up(const StackFrame& frame) {
   known.called = called_function(process_, frame);
   if (const auto symbol = module->function_at(address)) known.frame.function = display_name(symbol->name);
   const DebugInfo* debug = module->debug_info();
-  std::vector<SourceLine> lines = debug != nullptr ? debug->source_lines(address - module->bias) : std::vector<SourceLine>{};
+  std::vector<SourceLine> lines =
+      debug != nullptr ? debug->source_lines(address - module->bias) : std::vector<SourceLine>{};
   if (lines.empty()) return known;
   if (known.frame.function.empty()) known.frame.function = lines.back().function;
   known.frame.file = lines.back().file;
@@ -64,8 +67,11 @@ const FrameNamer::Known& FrameNamer::look_up(const StackFrame& frame) {
 }
 
 Thread FrameNamer::name(const Stack& stack) {
-  Thread thread{.id = stack.thread->id, .name = stack.thread->name, .omitted_frames = stack.omitted_frames,
-                .omitted_at = stack.omitted_at, .complete = stack.complete};
+  Thread thread{.id = stack.thread->id,
+                .name = stack.thread->name,
+                .omitted_frames = stack.omitted_frames,
+                .omitted_at = stack.omitted_at,
+                .complete = stack.complete};
   for (size_t i = 0; i < stack.frames.size(); ++i) {
     const StackFrame& source = stack.frames[i];
     const Known& known = look_up(source);

@@ -90,7 +90,8 @@ class Unwinder {
     if (!end) return std::nullopt;
     if (!frame.is_signal_return) frame.end = end->value;
 
-    StackFrame caller{.trust = frame.trust == Trust::scan ? Trust::scan : Trust::unwind_table, .was_interrupted = frame.is_signal_return};
+    StackFrame caller{.trust = frame.trust == Trust::scan ? Trust::scan : Trust::unwind_table,
+                      .was_interrupted = frame.is_signal_return};
     caller.registers.set(arch::kStackPointer, end->value);
     for (unsigned number = 0; number < arch::kRegisterCount; ++number) {
       const bool is_saved = has(arch::kCalleeSaved, number);

@@ -25,7 +25,8 @@ void read_thread(std::string_view contents, TargetFacts& facts) {
 void read_siginfo(std::string_view contents, TargetFacts& facts) {
   const auto info = load<siginfo_t>(contents);
   if (!info || facts.threads.empty() || info->si_signo == 0) return;
-  facts.threads.back().signal = signal_from_info(info->si_signo, info->si_code, reinterpret_cast<Address>(info->si_addr));
+  facts.threads.back().signal =
+      signal_from_info(info->si_signo, info->si_code, reinterpret_cast<Address>(info->si_addr));
 }
 
 void read_files(std::string_view contents, TargetFacts& facts) {
@@ -59,13 +60,15 @@ void read_core_notes(std::string_view notes, TargetFacts& facts) {
 }
 
 void read_auxv(std::string_view pairs, TargetFacts& facts) {
-  for_each_entry<Elf64_auxv_t>(pairs.substr(0, 4096), [&](const Elf64_auxv_t& entry) { facts.auxv.emplace(entry.a_type, entry.a_un.a_val); });
+  for_each_entry<Elf64_auxv_t>(pairs.substr(0, 4096),
+                               [&](const Elf64_auxv_t& entry) { facts.auxv.emplace(entry.a_type, entry.a_un.a_val); });
 }
 
 ThreadState thread_from_user_regs(int id, std::string_view user_regs) {
   const auto slot = [&](size_t index) { return load<uint64_t>(user_regs, index * 8).value_or(0); };
   ThreadState thread{.id = id, .thread_pointer = slot(arch::kUserRegsThreadPointerSlot)};
-  for (unsigned number = 0; number < arch::kRegisterCount; ++number) thread.registers.set(number, slot(arch::kUserRegsSlots.at(number)));
+  for (unsigned number = 0; number < arch::kRegisterCount; ++number)
+    thread.registers.set(number, slot(arch::kUserRegsSlots.at(number)));
   return thread;
 }
 

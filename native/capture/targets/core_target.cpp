@@ -26,13 +26,16 @@ std::string machine_name(unsigned machine) {
 
 void check_header(const Elf64_Ehdr& header) {
   constexpr unsigned kCudaMachine = 190;
-  const auto native = [&](uint16_t value) { return header.e_ident[EI_DATA] == ELFDATA2MSB ? __builtin_bswap16(value) : value; };
+  const auto native = [&](uint16_t value) {
+    return header.e_ident[EI_DATA] == ELFDATA2MSB ? __builtin_bswap16(value) : value;
+  };
   if (native(header.e_type) != ET_CORE) {
     throw Error("it is a program or a library, not a core dump; give the core, and name the program with --exe");
   }
   if (header.e_machine == kCudaMachine) throw Error("it is a GPU core dump; open it with cuda-gdb's `target cudacore`");
   if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != arch::kElfMachine) {
-    throw Error("it is a core of another architecture ({}); cuda-why reads {} cores only", machine_name(native(header.e_machine)), arch::kName);
+    throw Error("it is a core of another architecture ({}); cuda-why reads {} cores only",
+                machine_name(native(header.e_machine)), arch::kName);
   }
 }
 
@@ -57,7 +60,8 @@ CoreTarget::CoreTarget(std::unique_ptr<CoreBytes> bytes) : bytes_(std::move(byte
   std::ranges::sort(loads_, {}, &Elf64_Phdr::p_vaddr);
 
   const bool is_cut = bytes_->size() < expected_size;
-  const std::string cut = fmt::format("cut short: it has {} of {}", byte_size(bytes_->size()), byte_size(expected_size));
+  const std::string cut =
+      fmt::format("cut short: it has {} of {}", byte_size(bytes_->size()), byte_size(expected_size));
   if (facts.threads.empty() && is_cut) throw Error("the core is {}, and its threads' registers were in the rest", cut);
   if (facts.threads.empty()) throw Error("the core is damaged: it records no thread");
   if (is_cut) facts.gaps.push_back(fmt::format("The core is {}. Check `ulimit -c` and the free disk space.", cut));
@@ -82,7 +86,8 @@ std::vector<Elf64_Phdr> CoreTarget::read_program_headers() const {
   }
   if (count > kMostSegments) throw Error("the core claims {} segments; the limit is {}", count, kMostSegments);
   const std::string table = bytes_at(header->e_phoff, count * sizeof(Elf64_Phdr));
-  if (table.size() < count * sizeof(Elf64_Phdr)) throw Error("the core is cut short: it ends inside its table of segments");
+  if (table.size() < count * sizeof(Elf64_Phdr))
+    throw Error("the core is cut short: it ends inside its table of segments");
   std::vector<Elf64_Phdr> headers;
   for_each_entry<Elf64_Phdr>(table, [&](const Elf64_Phdr& entry) { headers.push_back(entry); });
   return headers;
@@ -94,7 +99,8 @@ size_t CoreTarget::read(Address address, std::span<std::byte> out) const {
   const Elf64_Phdr& segment = *std::prev(next);
   const uint64_t within = address - segment.p_vaddr;
   if (within >= segment.p_filesz) return 0;
-  return bytes_->read_at(segment.p_offset + within, out.first(std::min<uint64_t>(out.size(), segment.p_filesz - within)));
+  return bytes_->read_at(segment.p_offset + within,
+                         out.first(std::min<uint64_t>(out.size(), segment.p_filesz - within)));
 }
 
 }  // namespace cuda_why

@@ -39,11 +39,13 @@ void read_proc_files(int pid, TargetFacts& facts) {
   // The flags are the seventh field after the name, which may itself hold spaces and brackets.
   const std::string status = proc_file(fmt::format("{}/stat", pid));
   const auto fields = split(std::string_view(status).substr(status.rfind(')') + 1), " ");
-  if (fields.size() > 6) facts.forked = (std::strtoull(std::string(fields[6]).c_str(), nullptr, 10) & kForkedWithoutExec) != 0;
+  if (fields.size() > 6)
+    facts.forked = (std::strtoull(std::string(fields[6]).c_str(), nullptr, 10) & kForkedWithoutExec) != 0;
 
   const std::string driver = proc_file("driver/nvidia/version");
   const auto words = split(before(driver, "\n"), " ");
-  const auto* version = find_where(words, [](std::string_view word) { return is_digit(word[0]) && contains(word, "."); });
+  const auto* version =
+      find_where(words, [](std::string_view word) { return is_digit(word[0]) && contains(word, "."); });
   if (version != nullptr) facts.kernel_driver = *version;
 }
 

@@ -12,8 +12,9 @@ constexpr std::string_view kName = "x86-64";
 constexpr unsigned kElfMachine = EM_X86_64;
 constexpr uint64_t kPageSize = 4096;
 
-constexpr auto kRegisterNames = std::to_array<std::string_view>(
-    {"rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15", "rip"});
+constexpr auto kRegisterNames =
+    std::to_array<std::string_view>({"rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8", "r9", "r10", "r11",
+                                     "r12", "r13", "r14", "r15", "rip"});
 constexpr unsigned kRegisterCount = kRegisterNames.size();
 constexpr unsigned kFramePointer = 6;
 constexpr unsigned kStackPointer = 7;

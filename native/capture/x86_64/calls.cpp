@@ -34,7 +34,8 @@ std::vector<Decoded> block_before_call(const Memory& memory, Address function_st
   }
   if (at != return_address) return {};
   // Later code may jump back into the block.
-  for (auto later = decode(memory, at); later && later->address - return_address < 4096; later = decode(memory, later->next())) {
+  for (auto later = decode(memory, at); later && later->address - return_address < 4096;
+       later = decode(memory, later->next())) {
     note_jump(*later);
   }
   std::vector<Decoded> certain;
@@ -66,7 +67,8 @@ struct Replay {
     }
     if (instruction.is(ZYDIS_MNEMONIC_LEA) && width == 64) return address_of(source, position);
     if (!instruction.is(ZYDIS_MNEMONIC_MOV) || width < 32) return std::nullopt;
-    if (source.type == ZYDIS_OPERAND_TYPE_IMMEDIATE) return width == 32 ? source.imm.value.u & UINT32_MAX : source.imm.value.u;
+    if (source.type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
+      return width == 32 ? source.imm.value.u & UINT32_MAX : source.imm.value.u;
     if (const auto from = whole_register(source)) return value(*from, position);
     const auto address = width == 64 ? address_of(source, position) : std::nullopt;
     return address ? memory.word(*address) : std::nullopt;
@@ -78,7 +80,9 @@ struct Replay {
       return std::nullopt;
     }
     const auto number = dwarf_number(operand.mem.base);
-    const auto base = operand.mem.base == ZYDIS_REGISTER_RIP ? block[position].next() : number ? value(*number, position) : std::nullopt;
+    const auto base = operand.mem.base == ZYDIS_REGISTER_RIP ? block[position].next()
+                      : number                               ? value(*number, position)
+                                                             : std::nullopt;
     return base ? std::optional(*base + static_cast<uint64_t>(operand.mem.disp.value)) : std::nullopt;
   }
 };
@@ -115,7 +119,8 @@ std::optional<CallTarget> call_target(const Memory& memory, Address return_addre
   return CallTarget{*direct->direct_target(), false};
 }
 
-std::optional<uint64_t> argument_at_call_site(const Memory& memory, Address function_start, const Registers& caller, unsigned register_number) {
+std::optional<uint64_t> argument_at_call_site(const Memory& memory, Address function_start, const Registers& caller,
+                                              unsigned register_number) {
   const std::vector<Decoded> block = block_before_call(memory, function_start, caller.pc());
   return Replay{memory, caller, block}.value(register_number, block.size());
 }

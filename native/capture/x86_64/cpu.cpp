@@ -80,7 +80,8 @@ std::optional<Cpu> cpu_at(std::string_view data, size_t leaf_size) {
   const uint32_t family = base_family == 0xf ? base_family + (signature >> 20 & 0xff) : base_family;
   const bool has_sse2 = (value(kLeaf1, kEdx) >> 26 & 1) != 0;
   const bool has_long_mode = (value(kLeaf80000001, kEdx) >> 29 & 1) != 0;
-  if (basic.vendor - 1 > 4 || family == 0 || basic.family != family || basic.stepping != (signature & 0xf) || !has_sse2 || !has_long_mode) {
+  if (basic.vendor - 1 > 4 || family == 0 || basic.family != family || basic.stepping != (signature & 0xf) ||
+      !has_sse2 || !has_long_mode) {
     return std::nullopt;
   }
   const std::string_view vendor = basic.vendor == 1 ? "Intel" : basic.vendor == 2 ? "AMD" : "x86-64";
@@ -108,7 +109,8 @@ std::optional<Cpu> read_cpu(const Process& process) {
   if (loader == nullptr) return std::nullopt;
   for (const Elf64_Phdr& segment : loader->segments) {
     if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) == 0) continue;
-    const std::string data = process.bytes(round_up(loader->bias + segment.p_vaddr, 4), std::min(segment.p_memsz, kLargestData));
+    const std::string data =
+        process.bytes(round_up(loader->bias + segment.p_vaddr, 4), std::min(segment.p_memsz, kLargestData));
     for (size_t at = 0; at + sizeof(Basic) <= data.size(); at += 4) {
       for (const size_t leaf_size : {32, 16}) {
         if (auto cpu = cpu_at(slice(data, at), leaf_size)) return cpu;

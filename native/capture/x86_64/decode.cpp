@@ -5,7 +5,8 @@
 namespace cuda_why::arch {
 
 bool Decoded::is_trap() const {
-  return is(ZYDIS_MNEMONIC_UD0) || is(ZYDIS_MNEMONIC_UD1) || is(ZYDIS_MNEMONIC_UD2) || is(ZYDIS_MNEMONIC_INT3) || is(ZYDIS_MNEMONIC_HLT);
+  return is(ZYDIS_MNEMONIC_UD0) || is(ZYDIS_MNEMONIC_UD1) || is(ZYDIS_MNEMONIC_UD2) || is(ZYDIS_MNEMONIC_INT3) ||
+         is(ZYDIS_MNEMONIC_HLT);
 }
 
 bool Decoded::falls_through() const { return !is_trap() && !is(ZYDIS_MNEMONIC_JMP) && !is(ZYDIS_MNEMONIC_RET); }
@@ -34,7 +35,8 @@ std::optional<Decoded> decode(std::string_view code, Address address) {
   ZydisDecoder decoder;
   ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
   Decoded decoded{.address = address};
-  if (code.empty() || !ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code.data(), code.size(), &decoded.info, decoded.storage.data()))) {
+  if (code.empty() || !ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code.data(), code.size(), &decoded.info,
+                                                           decoded.storage.data()))) {
     return std::nullopt;
   }
   return decoded;
@@ -52,7 +54,8 @@ std::optional<unsigned> dwarf_number(ZydisRegister reg) {
 }
 
 std::optional<unsigned> whole_register(const ZydisDecodedOperand& operand) {
-  return operand.type == ZYDIS_OPERAND_TYPE_REGISTER && operand.size == 64 ? dwarf_number(operand.reg.value) : std::nullopt;
+  return operand.type == ZYDIS_OPERAND_TYPE_REGISTER && operand.size == 64 ? dwarf_number(operand.reg.value)
+                                                                           : std::nullopt;
 }
 
 }  // namespace cuda_why::arch

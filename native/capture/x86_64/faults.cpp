@@ -26,25 +26,33 @@ struct MemoryAccess {
 
 bool is_canonical(Address address) { return address < kUserSpaceEnd || address >= 0 - kUserSpaceEnd; }
 
-std::vector<MemoryAccess> accesses_of(const Process& process, const Decoded& instruction, const Registers& registers, Address thread_pointer) {
+std::vector<MemoryAccess> accesses_of(const Process& process, const Decoded& instruction, const Registers& registers,
+                                      Address thread_pointer) {
   std::vector<MemoryAccess> accesses;
   const auto value_of = [&](ZydisRegister reg) -> uint64_t {
     if (reg == ZYDIS_REGISTER_RIP) return instruction.next();
     return registers.get(dwarf_number(reg).value_or(kRegisterCount)).value_or(0);
   };
   for (const ZydisDecodedOperand& operand : instruction.operands()) {
-    if (operand.type != ZYDIS_OPERAND_TYPE_MEMORY || operand.mem.type != ZYDIS_MEMOP_TYPE_MEM || instruction.is(ZYDIS_MNEMONIC_NOP)) continue;
+    if (operand.type != ZYDIS_OPERAND_TYPE_MEMORY || operand.mem.type != ZYDIS_MEMOP_TYPE_MEM ||
+        instruction.is(ZYDIS_MNEMONIC_NOP))
+      continue;
     const bool writes = (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0;
-    Address address = value_of(operand.mem.base) + value_of(operand.mem.index) * operand.mem.scale + static_cast<uint64_t>(operand.mem.disp.value);
+    Address address = value_of(operand.mem.base) + value_of(operand.mem.index) * operand.mem.scale +
+                      static_cast<uint64_t>(operand.mem.disp.value);
     if (operand.mem.segment == ZYDIS_REGISTER_FS) address += thread_pointer;
-    if (writes && operand.visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN && operand.mem.base == ZYDIS_REGISTER_RSP) address -= 8;  // A push.
-    accesses.push_back({address, std::max(operand.size / 8U, 1U), writes ? Access::write : Access::read, dwarf_number(operand.mem.base)});
+    if (writes && operand.visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN && operand.mem.base == ZYDIS_REGISTER_RSP)
+      address -= 8;  // A push.
+    accesses.push_back({address, std::max(operand.size / 8U, 1U), writes ? Access::write : Access::read,
+                        dwarf_number(operand.mem.base)});
   }
   // A branch to an impossible address faults at the branch, not at its target.
   if (instruction.is_call() || instruction.is(ZYDIS_MNEMONIC_JMP) || instruction.is(ZYDIS_MNEMONIC_RET)) {
     const auto through = whole_register(instruction.storage[0]);
     const bool loads = !accesses.empty() && accesses.front().access == Access::read;
-    const auto target = through ? registers.get(*through) : loads ? process.word(accesses.front().address) : std::nullopt;
+    const auto target = through ? registers.get(*through)
+                        : loads ? process.word(accesses.front().address)
+                                : std::nullopt;
     if (target && !is_canonical(*target)) accesses.push_back({*target, 1, Access::execute, through});
   }
   return accesses;
@@ -61,18 +69,24 @@ Signal page_fault(const Process& process, int number, Address address) {
   return {.number = SIGSEGV, .code = process.is_mapped(address) ? SEGV_ACCERR : SEGV_MAPERR, .address = address};
 }
 
-bool is_division(const Decoded& instruction) { return instruction.is(ZYDIS_MNEMONIC_DIV) || instruction.is(ZYDIS_MNEMONIC_IDIV); }
+bool is_division(const Decoded& instruction) {
+  return instruction.is(ZYDIS_MNEMONIC_DIV) || instruction.is(ZYDIS_MNEMONIC_IDIV);
+}
 
 bool may_be_invalid(const std::optional<Decoded>& instruction) {
-  return !instruction || instruction->is_trap() || !required_feature(ZydisISASetGetString(instruction->info.meta.isa_set)).empty();
+  return !instruction || instruction->is_trap() ||
+         !required_feature(ZydisISASetGetString(instruction->info.meta.isa_set)).empty();
 }
 
 // raise() ends in tgkill(pid, tid, signal), and the signal arrives as that returns.
 std::optional<Signal> raised_signal(const Process& process, const Registers& registers) {
-  const auto argument = [&](size_t index) { return static_cast<int>(registers.get(kArgumentRegisters.at(index)).value_or(0)); };
+  const auto argument = [&](size_t index) {
+    return static_cast<int>(registers.get(kArgumentRegisters.at(index)).value_or(0));
+  };
   if (process.bytes(registers.pc() - 2, 2) != "\x0f\x05" || argument(0) != process.facts().pid) return std::nullopt;
   const int number = dumps_core(argument(1)) ? argument(1) : argument(2);  // kill(pid, signal) has no thread id.
-  return dumps_core(number) ? std::optional(Signal{.number = number, .code = SI_TKILL, .sender = argument(0)}) : std::nullopt;
+  return dumps_core(number) ? std::optional(Signal{.number = number, .code = SI_TKILL, .sender = argument(0)})
+                            : std::nullopt;
 }
 
 }  // namespace
@@ -84,14 +98,16 @@ std::optional<Instruction> describe_instruction(std::string_view code, Address a
   ZydisFormatterInit(&formatter, ZYDIS_FORMATTER_STYLE_ATT);
   ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
   std::array<char, 256> text{};
-  ZydisFormatterFormatInstruction(&formatter, &decoded->info, decoded->storage.data(), decoded->info.operand_count_visible,
-                                  text.data(), text.size(), ZYDIS_RUNTIME_ADDRESS_NONE, nullptr);
+  ZydisFormatterFormatInstruction(&formatter, &decoded->info, decoded->storage.data(),
+                                  decoded->info.operand_count_visible, text.data(), text.size(),
+                                  ZYDIS_RUNTIME_ADDRESS_NONE, nullptr);
   return Instruction{.text = text.data(),
                      .extension = std::string(required_feature(ZydisISASetGetString(decoded->info.meta.isa_set))),
                      .is_trap = decoded->is_trap()};
 }
 
-std::optional<Instruction> describe_fault(const Process& process, const Registers& registers, Address thread_pointer, const Signal& signal) {
+std::optional<Instruction> describe_fault(const Process& process, const Registers& registers, Address thread_pointer,
+                                          const Signal& signal) {
   if (signal.sender || signal.number == SIGABRT) return std::nullopt;
   const Address pc = signal.number == SIGTRAP ? registers.pc() - 1 : registers.pc();
   if (signal.number == SIGSEGV && (signal.address == pc || (!signal.code && !process.is_code(pc)))) {
@@ -121,7 +137,8 @@ bool follows_trap(const Memory& memory, Address pc) {
 
 // The kernel fills in the frame's siginfo only for SA_SIGINFO handlers, and its trap number is that of the thread's
 // last trap, however old. So each is believed only where the interrupted instruction bears it out.
-std::optional<Signal> interrupting_signal(const Process& process, const Registers& trampoline, const Registers& interrupted, int final_number) {
+std::optional<Signal> interrupting_signal(const Process& process, const Registers& trampoline,
+                                          const Registers& interrupted, int final_number) {
   if (auto raised = raised_signal(process, interrupted)) return raised;
   const Address frame = trampoline.sp();
   const auto trap = process.word(frame + kTrapNumberOffset);
@@ -134,15 +151,17 @@ std::optional<Signal> interrupting_signal(const Process& process, const Register
 
   const auto instruction = decode(process, interrupted.pc());
   const auto accesses = instruction ? accesses_of(process, *instruction, interrupted, 0) : std::vector<MemoryAccess>{};
-  if (*trap == kPageFault && (*fault_address == interrupted.pc() || faulting_access(accesses, fault_address) != nullptr ||
-                              (!instruction && process.is_code(interrupted.pc())))) {
+  if (*trap == kPageFault &&
+      (*fault_address == interrupted.pc() || faulting_access(accesses, fault_address) != nullptr ||
+       (!instruction && process.is_code(interrupted.pc())))) {
     const bool info_agrees = reinterpret_cast<Address>(info->si_addr) == fault_address && info->si_signo == SIGBUS;
     return page_fault(process, info_agrees ? SIGBUS : final_number, *fault_address);
   }
   if ((*trap == kProtectionFault || *trap == kStackFault) && !accesses.empty()) {
     return Signal{.number = *trap == kStackFault ? SIGBUS : SIGSEGV, .code = SI_KERNEL};
   }
-  if (*trap == kInvalidOpcode && may_be_invalid(instruction)) return Signal{.number = SIGILL, .code = ILL_ILLOPN, .address = interrupted.pc()};
+  if (*trap == kInvalidOpcode && may_be_invalid(instruction))
+    return Signal{.number = SIGILL, .code = ILL_ILLOPN, .address = interrupted.pc()};
   if (*trap == kDivideError && instruction && is_division(*instruction) && final_number == SIGFPE) {
     return Signal{.number = SIGFPE, .code = FPE_INTDIV, .address = interrupted.pc()};
   }
@@ -161,7 +180,8 @@ std::optional<Signal> pending_fault(const Process& process, const Registers& reg
   for (const MemoryAccess& access : accesses_of(process, *instruction, registers, registers.sp())) {
     if (!is_canonical(access.address)) return Signal{.number = SIGSEGV, .code = SI_KERNEL};
     const Segment* segment = process.segment_at(access.address);
-    const bool forbidden = segment != nullptr && !(access.access == Access::write ? segment->writable : segment->readable);
+    const bool forbidden =
+        segment != nullptr && !(access.access == Access::write ? segment->writable : segment->readable);
     if (forbidden || !process.is_mapped(access.address)) return page_fault(process, number, access.address);
   }
   return std::nullopt;

@@ -6,12 +6,14 @@
 namespace cuda_why::arch {
 
 std::optional<Instruction> describe_instruction(std::string_view code, Address address);
-std::optional<Instruction> describe_fault(const Process& process, const Registers& registers, Address thread_pointer, const Signal& signal);
+std::optional<Instruction> describe_fault(const Process& process, const Registers& registers, Address thread_pointer,
+                                          const Signal& signal);
 
 bool follows_trap(const Memory& memory, Address pc);
 
 // The fatal signal that a signal frame was built for; nothing if it was an asynchronous one.
-std::optional<Signal> interrupting_signal(const Process& process, const Registers& trampoline, const Registers& interrupted, int final_number);
+std::optional<Signal> interrupting_signal(const Process& process, const Registers& trampoline,
+                                          const Registers& interrupted, int final_number);
 
 // The fault that the next instruction is bound to raise, if it is of this kind.
 std::optional<Signal> pending_fault(const Process& process, const Registers& registers, int number);

@@ -57,15 +57,15 @@ State execute(const Decoded& instruction, const State& state) {
   std::erase_if(next.copies.registers, [&](unsigned number) {
     return instruction.is_call() ? !has(kCalleeSaved, number) : instruction.writes(number);
   });
-  // A slot is lost when it is written, when its address is taken, and when the stack shrinks past it.
-  const bool takes_address = instruction.is(ZYDIS_MNEMONIC_LEA);
-  const ZydisDecodedOperand& touched = takes_address ? source : destination;
-  const Offset slot = slot_of(touched, state);
+  // A slot is lost when it is written, and when the stack shrinks past it.
+  const Offset slot = slot_of(destination, state);
+  const bool stores = slot && (destination.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0;
   std::erase_if(next.copies.slots, [&](int64_t copy) {
-    const bool changes = slot && (takes_address || (touched.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0);
-    return (changes && copy + 8 > *slot && copy < *slot + std::max(touched.size / 8, 1)) ||
+    return (stores && copy + 8 > *slot && copy < *slot + std::max(destination.size / 8, 1)) ||
            (next.stack_pointer != state.stack_pointer && next.stack_pointer > copy);
   });
+  const Offset pointed_to = instruction.is(ZYDIS_MNEMONIC_LEA) ? slot_of(source, state) : std::nullopt;
+  if (pointed_to && next.copies.slots.contains(*pointed_to)) next.copies.lent.insert(*pointed_to);
 
   if (instruction.is(ZYDIS_MNEMONIC_MOV) && holds(source, state)) {
     if (const auto number = whole_register(destination)) next.copies.registers.insert(*number);
@@ -76,8 +76,10 @@ State execute(const Decoded& instruction, const State& state) {
 
 // Keeps only what both paths agree on, and returns whether that changed `state`.
 bool merge(State& state, const State& other) {
-  size_t changes = std::erase_if(state.copies.registers, [&](unsigned r) { return !other.copies.registers.contains(r); });
+  size_t changes =
+      std::erase_if(state.copies.registers, [&](unsigned r) { return !other.copies.registers.contains(r); });
   changes += std::erase_if(state.copies.slots, [&](int64_t slot) { return !other.copies.slots.contains(slot); });
+  for (const int64_t slot : other.copies.lent) changes += state.copies.lent.insert(slot).second ? 1 : 0;
   for (const auto member : {&State::stack_pointer, &State::frame_pointer}) {
     if (!(state.*member) || state.*member == other.*member) continue;
     (state.*member).reset();
@@ -92,7 +94,8 @@ std::optional<Address> target_of(const Decoded& instruction, const Memory& memor
 
 }  // namespace
 
-std::optional<FollowedArgument> follow_argument(const Memory& memory, Address entry, const std::set<unsigned>& registers, Address pc, bool is_interrupted) {
+std::optional<FollowedArgument> follow_argument(const Memory& memory, Address entry,
+                                                const std::set<unsigned>& registers, Address pc, bool is_interrupted) {
   std::map<Address, State> states{{entry, State{.copies = {.registers = registers}, .stack_pointer = -8}}};
   std::set<Address> pending{entry};
   std::optional<Decoded> stop;
@@ -108,7 +111,8 @@ std::optional<FollowedArgument> follow_argument(const Memory& memory, Address en
     if (is_interrupted ? address == pc : instruction->is_call() && instruction->next() == pc) stop = instruction;
     const State next = execute(*instruction, states.at(address));
     if (instruction->falls_through()) reach(instruction->next(), next);
-    if (const auto target = instruction->is_call() ? std::nullopt : target_of(*instruction, memory)) reach(*target, next);
+    if (const auto target = instruction->is_call() ? std::nullopt : target_of(*instruction, memory))
+      reach(*target, next);
   }
   if (!stop) return std::nullopt;
   return FollowedArgument{states.at(stop->address).copies, is_interrupted ? std::nullopt : target_of(*stop, memory)};

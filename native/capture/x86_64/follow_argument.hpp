@@ -12,6 +12,7 @@ namespace cuda_why::arch {
 struct Copies {
   std::set<unsigned> registers;
   std::set<int64_t> slots;  // Offsets from the frame's end.
+  std::set<int64_t> lent;   // Slots whose address was given away, so that another function may have written there.
 };
 
 struct FollowedArgument {
@@ -21,7 +22,7 @@ struct FollowedArgument {
 
 // `pc` is the faulting instruction if `is_interrupted`, and otherwise a return address; then the copies are those from
 // just before the call.
-std::optional<FollowedArgument> follow_argument(const Memory& memory, Address entry, const std::set<unsigned>& registers,
-                                                Address pc, bool is_interrupted);
+std::optional<FollowedArgument> follow_argument(const Memory& memory, Address entry,
+                                                const std::set<unsigned>& registers, Address pc, bool is_interrupted);
 
 }  // namespace cuda_why::arch

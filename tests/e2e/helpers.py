@@ -1,0 +1,90 @@
+"""Runs the product as a user does."""
+
+import json
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+from runner import Sample
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAMS = ROOT / "tests/programs"
+FIXTURES = ROOT / "tests/fixtures"
+CUDA_WHY = ROOT / "build/bin/cuda-why"
+SANITIZED = ROOT / "build-sanitize/bin/cuda-why"
+PLUGIN = ROOT / "gdb_plugin/cuda_crash.py"
+
+
+def run(*command, **options):
+    options = {"capture_output": True, "text": True, "errors": "replace", "timeout": 240, "check": False, **options}
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    return subprocess.run([str(word) for word in command], **options)
+
+
+def cuda_why(*arguments, **options):
+    result = run(CUDA_WHY, *arguments, **options)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def report(*arguments, **options):
+    return json.loads(cuda_why(*arguments, "--json", **options))
+
+
+def refusal(*arguments, status=1, **options):
+    """The one sentence with which the command turns something down."""
+    result = run(CUDA_WHY, *arguments, **options)
+    assert (result.returncode, result.stdout, result.stderr.count("\n")) == (status, "", 1), result
+    return result.stderr
+
+
+def gdb(commands, *arguments, debugger="gdb", plugin=PLUGIN, **options):
+    script = [word for command in [f"source {plugin}", *commands] for word in ("-ex", command)]
+    options = {"capture_output": False, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, **options}
+    result = run(debugger, "-q", "-nx", "-batch", *script, *arguments, **options)
+    assert result.returncode in (0, 1), result.stdout
+    assert "Traceback" not in result.stdout
+    assert "Python Exception" not in result.stdout
+    return result.stdout
+
+
+def json_in(output):
+    return json.JSONDecoder().raw_decode(output[output.index('{\n  "schema"') :])[0]
+
+
+def functions(diagnosis):
+    return [frame["function"] for frame in diagnosis["frames"]]
+
+
+def blamed(diagnosis):
+    return next(frame for frame in diagnosis["frames"] if frame["blame"])
+
+
+def environment(**changes):
+    return {**os.environ, **{name: str(value) for name, value in changes.items()}}
+
+
+class Workshop:
+    """A folder in which to build and crash a program, with the samples' shell variables."""
+
+    def __init__(self, folder, needs=("cuda",)):
+        self.folder, self.needs = folder, list(needs)
+
+    def sample(self, **fields):
+        return Sample("test program", "", needs=self.needs, **fields)
+
+    def build(self, script):
+        self.sample(build=f"PROGRAMS={shlex.quote(str(PROGRAMS))}\n{script}").make(self.folder)
+        return self
+
+    def shell(self, command):
+        return self.sample().shell(command, self.folder)
+
+    def crash(self, command):
+        for old in self.folder.glob("core*"):
+            old.unlink()
+        core, self.output = self.sample(run=command).crash(self.folder)
+        assert core, f"{command} did not crash: {self.output}"
+        return core

@@ -1,0 +1,66 @@
+"""Replays the snapshots that scripts/gpu-samples saved on a real GPU."""
+
+import json
+
+import pytest
+from helpers import FIXTURES, ROOT, blamed, report
+from runner import load
+
+GPU = FIXTURES / "gpu"
+SAMPLES = load("gpu")
+RESULTS = json.loads((GPU / "results.txt").read_text())
+CRASHED = [name for name in SAMPLES if RESULTS[name]["crashed"]]
+
+
+@pytest.mark.parametrize("name", CRASHED)
+def test_the_right_cause_and_blame(name):
+    assert SAMPLES[name].objections(report(GPU / f"{name}.json")) == []
+
+
+def test_only_a_mistake_that_may_survive_has_no_snapshot():
+    assert all(sample.may_survive for name, sample in SAMPLES.items() if name not in CRASHED)
+
+
+@pytest.mark.parametrize("state", ["live", "freed"])
+@pytest.mark.parametrize("kind", ["stream", "event", "context", "cublas", "cudnn", "nccl"])
+def test_each_kind_of_handle_live_and_freed(kind, state):
+    handles = report("handles", GPU / f"handle-{kind}-{state}.json")["handles"]
+    assert [(handle["kind"], handle["state"]) for handle in handles] == [(kind, state)]
+
+
+@pytest.mark.parametrize("state", ["live", "freed"])
+def test_a_cublaslt_handle_is_unknown_because_destroying_it_frees_nothing(state):
+    assert report("handles", GPU / f"handle-cublaslt-{state}.json")["handles"][0]["state"] == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [("device-alpha", "cublasSetPointerMode"), ("mpi-device-buffer", "CUDA-aware MPI"), ("kernel-fault", "compute-sanitizer")],
+)
+def test_special_cases_get_their_own_fix(name, advice):
+    assert advice in report(GPU / f"{name}.json")["verdict"]["fixes"][0]
+
+
+def test_the_python_line_is_blamed():
+    frame = blamed(report(GPU / "torch-data-ptr.json"))
+    assert (frame["file"].rpartition("/")[2], frame["line"]) == ("torch_data_ptr.py", 10)
+
+
+@pytest.mark.parametrize("name", CRASHED)
+def test_no_cuda_frame_is_left_bare(name):
+    for frame in report(GPU / f"{name}.json")["frames"]:
+        if frame["function"] is None and (frame["library"] or "").startswith("libcu"):
+            assert frame["version"]
+            assert frame["offset"]
+            assert "under" in frame["label"] or "'s" in frame["label"]
+
+
+def test_the_manuals_table_has_every_sample_and_its_verdict():
+    table = (ROOT / "docs/samples.md").read_text()
+    for name, sample in (load("host") | SAMPLES).items():
+        row = next(line for line in table.splitlines() if f"`{name}`" in line and line.startswith("|"))
+        assert f"| {sample.cause} |" in row
+        assert f"| {sample.runs_on} |" in row
+        if name in SAMPLES:
+            verdict = report(GPU / f"{name}.json")["verdict"]["confidence"] if name in CRASHED else "does not crash"
+            assert verdict in row

@@ -1,0 +1,63 @@
+"""Handle state, on the real cuBLASLt and cuDNN. The kinds that need a GPU are in test_gpu_fixtures.py."""
+
+import pytest
+from helpers import Workshop, cuda_why, report
+
+KINDS = ["cublaslt-matmul", "cublaslt-layout", "cublaslt-preference", "cublaslt-transform", "cudnn-tensor"]
+
+
+@pytest.fixture(scope="module")
+def descriptors(tmp_path_factory):
+    return Workshop(tmp_path_factory.mktemp("descriptors")).build("""
+        $COMPILE $CUDA -s $PROGRAMS/descriptors.cpp -o stripped $CUBLASLT $CUDNN
+        $COMPILE $CUDA -O0 $PROGRAMS/descriptors.cpp -o unoptimised $CUBLASLT $CUDNN
+        $COMPILE $CUDA -g $PROGRAMS/descriptors.cpp -o with-dwarf $CUBLASLT $CUDNN""")
+
+
+def handle_at_crash(workshop, command):
+    (handle,) = report(workshop.crash(command), "--debug-dir", "/nonexistent")["handles"]
+    return handle, next(word for word in workshop.output.split() if word.startswith("0x"))
+
+
+@pytest.mark.parametrize("state", ["live", "freed"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_kind_live_and_freed(kind, state, descriptors):
+    handle, printed = handle_at_crash(descriptors, f"./stripped {kind} {state}")
+    assert (handle["kind"], handle["address"], handle["state"]) == (kind, printed, state)
+
+
+@pytest.mark.parametrize(
+    ("command", "state", "basis"),
+    [
+        ("./unoptimised cublaslt-matmul freed", "freed", "tcache"),
+        ("./with-dwarf cublaslt-matmul freed", "freed", "tcache"),
+        ("./stripped cublaslt-matmul freed-to-bin", "freed", "malloc has its memory"),
+        ("./stripped cublaslt-layout freed-to-bin", "freed", "bin of freed blocks"),
+        ("./stripped cublaslt-matmul live on-thread", "live", "allocated"),
+        ("./stripped cublaslt-matmul freed on-thread", "freed", "tcache"),
+        ("./stripped cublaslt-layout freed-to-bin on-thread", "freed", "bin of freed blocks"),
+        ("env LD_PRELOAD=libjemalloc.so.2 ./stripped cublaslt-matmul freed", "unknown", "libjemalloc"),
+        ("env LD_PRELOAD=libjemalloc.so.2 ./stripped cublaslt-matmul live", "unknown", "libjemalloc"),
+        ("env LD_PRELOAD=libtcmalloc_minimal.so.4 ./stripped cublaslt-matmul freed", "unknown", "libtcmalloc"),
+    ],
+)
+def test_state_and_how_it_is_known(command, state, basis, descriptors):
+    handle, printed = handle_at_crash(descriptors, command)
+    assert (handle["address"], handle["state"]) == (printed, state)
+    assert basis in handle["basis"]
+    assert ("debug information" in handle["source"]) == ("with-dwarf" in command)
+
+
+def test_a_handle_that_is_no_pointer(descriptors):
+    core = descriptors.crash("./stripped cublaslt-matmul garbage")
+    assert "0x123456789000, given to cublasLtMatmulDescGetAttribute: not-a-pointer" in cuda_why("handles", core)
+    assert report(core)["verdict"]["cause"] == "invalid-handle"
+
+
+def test_a_live_handle_is_not_blamed(descriptors):
+    assert report(descriptors.crash("./stripped cublaslt-matmul live"))["verdict"]["cause"] == "bad-host-buffer"
+
+
+def test_the_default_stream_is_null_and_valid(crashed):
+    (handle,) = report(crashed("unlinked-pool"))["handles"]
+    assert (handle["kind"], handle["state"], handle["basis"]) == ("stream", "null", "it is the default stream, which is valid")

@@ -1,0 +1,3 @@
+#include <dlfcn.h>
+
+int main(int /*argc*/, char** argv) { return dlclose(dlopen(argv[1], RTLD_NOW)); }

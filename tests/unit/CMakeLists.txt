@@ -1,0 +1,9 @@
+find_package(GTest REQUIRED)
+
+file(GLOB unit_sources CONFIGURE_DEPENDS *.cpp)
+add_executable(unit-tests ${unit_sources})
+target_link_libraries(unit-tests PRIVATE tool cuda_why GTest::gtest_main)
+target_compile_definitions(unit-tests PRIVATE FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
+target_compile_options(unit-tests PRIVATE -O0)
+target_precompile_headers(unit-tests PRIVATE <gtest/gtest.h>)
+add_test(NAME unit-tests COMMAND unit-tests)

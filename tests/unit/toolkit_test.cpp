@@ -1,0 +1,82 @@
+// The tables of NVIDIA's functions and errors, against the real headers and runtime.
+#include <dlfcn.h>
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "knowledge/apis.hpp"
+#include "knowledge/cuda_errors.hpp"
+#include "support/file.hpp"
+#include "support/text.hpp"
+
+namespace cuda_why {
+namespace {
+
+class Toolkit : public testing::Test {
+ protected:
+  void SetUp() override {
+    const char* value = std::getenv("CUDA_WHY_CUDA_ROOTS");
+    for (const std::string_view root : split(value != nullptr ? value : "", ":")) roots_.emplace_back(root);
+    if (roots_.size() == 3) return;
+    ASSERT_EQ(std::getenv("CI"), nullptr) << "CUDA's headers are missing";
+    GTEST_SKIP() << "scripts/test fetches CUDA's headers, and names them in CUDA_WHY_CUDA_ROOTS";
+  }
+
+  std::string declarations() const {
+    std::string command = "c++ -E -P -x c /dev/null";
+    for (const std::string& root : roots_) command += " -I" + shell_quote(root + "/include");
+    for (const char* header : {"cuda_runtime_api", "cuda", "cublas_v2", "cublasLt", "cudnn", "nccl"}) command += fmt::format(" -include {}.h", header);
+    std::FILE* pipe = popen(command.c_str(), "r");
+    std::string text;
+    for (int c = std::fgetc(pipe); c != EOF; c = std::fgetc(pipe)) text += c == '\n' ? ' ' : static_cast<char>(c);
+    pclose(pipe);
+    return text;
+  }
+
+  std::vector<std::string> roots_;
+};
+
+// The type in each integer slot. A pointer counts as its own type, and floating-point values go in other registers.
+std::vector<std::string> slot_types(std::string_view parameters) {
+  std::vector<std::string> slots;
+  for (const std::string_view parameter : split(parameters, ",")) {
+    auto words = split(parameter, " ");
+    std::erase(words, "const");
+    const std::string type = contains_any(parameter, {"*", "["}) ? "pointer" : std::string(words.at(0));
+    if (type != "float" && type != "double") slots.insert(slots.end(), type == "dim3" ? 2 : 1, type);
+  }
+  return slots;
+}
+
+TEST_F(Toolkit, EachHandleIsWhereTheHeadersPutIt) {
+  const std::string text = declarations();
+  size_t checked = 0;
+  for (const std::string_view declaration : split(text, ";{}")) {
+    const size_t open = declaration.rfind('(');
+    const auto words = split(declaration.substr(0, open), " *");
+    if (open == std::string_view::npos || words.empty() || !trim(declaration).ends_with(')') || contains_any(declaration, {"=", "return "})) continue;
+    for (const HandleParameter& handle : handle_parameters(words.back())) {
+      const auto slots = slot_types(before(declaration.substr(open + 1), ")"));
+      EXPECT_TRUE(handle.slot < slots.size() && matches(slots[handle.slot], handle.kind->c_types)) << declaration;
+      ++checked;
+    }
+  }
+  EXPECT_GT(checked, 600U);
+}
+
+TEST_F(Toolkit, ErrorsHaveTheRuntimesNamesAndTexts) {
+  void* runtime = dlopen((roots_[0] + "/lib/libcudart.so.13").c_str(), RTLD_NOW);
+  ASSERT_NE(runtime, nullptr);
+  const auto ask = [&](const char* function, int code) { return std::string(reinterpret_cast<const char* (*)(int)>(dlsym(runtime, function))(code)); };
+  const std::string driver_header = replace_all(read_file(roots_[0] + "/include/cuda.h", 1 << 24).value(), " ", "");
+  for (const CudaError& error : cuda_errors()) {
+    EXPECT_EQ(ask("cudaGetErrorName", error.code), error.runtime_name);
+    EXPECT_TRUE(ask("cudaGetErrorString", error.code).starts_with(error.text)) << error.text;
+    EXPECT_TRUE(error.driver_name.empty() || contains(driver_header, fmt::format("{}={},", error.driver_name, error.code))) << error.code;
+  }
+}
+
+}  // namespace
+}  // namespace cuda_why
