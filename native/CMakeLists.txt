@@ -33,9 +33,9 @@ endif()
 set_target_properties(cuda_why PROPERTIES SOVERSION 0)
 
 # What only the command needs.
-sources_in(tool_sources input)
+sources_in(tool_sources input trace batch)
 add_library(tool STATIC ${tool_sources})
-target_link_libraries(tool PUBLIC engine)
+target_link_libraries(tool PUBLIC engine deps::re2 deps::compression)
 target_precompile_headers(tool REUSE_FROM engine)
 
 sources_in(cli_sources cli)

@@ -21,7 +21,8 @@ void judge_block(const Heap& heap, const HandleKind& kind, Handle& handle) {
              "it points to a block that is too small for one: its memory may have been freed and reused"};
   }
   if (block.kind == BlockState::allocated && kind.outlives_destroy) {
-    block = {BlockState::undecided, "it is an allocated malloc block, but this kind stays allocated after it is destroyed"};
+    block = {BlockState::undecided,
+             "it is an allocated malloc block, but this kind stays allocated after it is destroyed"};
   }
   handle.is_reused = block.kind == BlockState::interior && !kind.caller_may_allocate;
   set_state(handle,

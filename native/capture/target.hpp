@@ -35,7 +35,7 @@ struct TargetFacts {
   Origin origin = Origin::core;
   std::optional<int> pid;
   std::string host;
-  std::optional<int64_t> time;
+  std::optional<double> time;
   std::optional<bool> forked;
   std::string kernel_driver;
   std::vector<ThreadState> threads;  // Where several have a fatal signal, the first counts.

@@ -1,36 +1,85 @@
 #include "input/open_input.hpp"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
 #include "capture/capture.hpp"
-#include "capture/targets/core_target.hpp"
+#include "input/apport.hpp"
+#include "input/core_bytes.hpp"
+#include "input/decompress.hpp"
 #include "snapshot/json.hpp"
-#include "support/bytes.hpp"
 #include "support/error.hpp"
-#include "support/file.hpp"
 #include "support/path.hpp"
+#include "support/text.hpp"
+#include "trace/place_frames.hpp"
+#include "trace/read_trace.hpp"
 
 namespace cuda_why {
 namespace {
 
-class PlainCore final : public CoreBytes {
- public:
-  explicit PlainCore(File file) : file_(std::move(file)), size_(file_.size()) {}
-  uint64_t size() const override { return size_; }
-  size_t read_at(uint64_t offset, std::span<std::byte> out) const override { return file_.read_at(offset, out); }
+constexpr size_t kSniffed = 4096;
 
- private:
-  File file_;
-  uint64_t size_;
-};
+// A shell's <(command) is a pipe too. Any other FIFO may never be written to.
+bool is_inherited(const std::string& path) {
+  return path == "-" || starts_with_any(path, {"/dev/fd/", "/dev/stdin", "/proc/self/fd/"});
+}
+
+std::unique_ptr<Stream> open_stream(const std::string& path) {
+  File file = !is_inherited(path) ? File::open(path)
+                                  : File(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  std::unique_ptr<Stream> stream = decompressed(stream_of(std::move(file)));
+  return is_apport_report(stream->peek(kSniffed)) ? decompressed(apport_core(std::move(stream))) : std::move(stream);
+}
+
+std::unique_ptr<CoreBytes> open_core(const std::string& path, std::unique_ptr<Stream> stream) {
+  if (is_inherited(path)) return spooled_core(std::move(stream), nullptr);
+  File file = File::open(path);
+  if (file.start(SELFMAG) == ELFMAG) return plain_core(std::move(file));
+  return spooled_core(std::move(stream), [path] { return open_stream(path); });
+}
+
+// systemd-coredump names a core "core.COMM.UID.BOOT_ID.PID.MICROSECONDS", and notes the host in an attribute.
+void add_file_facts(const std::string& path, Snapshot& snapshot) {
+  struct stat status {};
+  if (is_inherited(path) || stat(path.c_str(), &status) != 0) return;
+  snapshot.time = static_cast<double>(status.st_mtim.tv_sec) + static_cast<double>(status.st_mtim.tv_nsec) / 1e9;
+  const std::string name = base_name(path);
+  for (const std::string_view part : name.starts_with("core.") ? split(name, ".") : std::vector<std::string_view>{}) {
+    if (part.size() == 16 && std::ranges::all_of(part, is_digit)) snapshot.time = std::stod(std::string(part)) / 1e6;
+  }
+  std::string host(256, '\0');
+  const ssize_t length = getxattr(path.c_str(), "user.coredump.hostname", host.data(), host.size());
+  if (length > 0) snapshot.host = host.substr(0, static_cast<size_t>(length));
+}
+
+std::vector<Snapshot> read_snapshots(Stream& stream) {
+  std::string text;
+  for (size_t step = 1 << 16, count = step; count == step && text.size() <= kLargestSnapshot;) {
+    text.resize(text.size() + step);
+    count = stream.read(std::span(text).last(step));
+    text.resize(text.size() - step + count);
+  }
+  return snapshots_from_json(text);
+}
 
 }  // namespace
 
 std::vector<Snapshot> open_input(const std::string& path, const CaptureOptions& options) {
-  File file = File::open(path);
-  std::string start(4096, '\0');
-  start.resize(file.read_at(0, bytes_of(start)));
-  if (start.starts_with(ELFMAG)) return {capture(CoreTarget(std::make_unique<PlainCore>(std::move(file))), options)};
-  if (looks_like_snapshot(start)) return snapshots_from_json(read_file(path, kLargestSnapshot).value_or(""));
-  throw Error("it is neither a core dump nor a snapshot");
+  std::unique_ptr<Stream> stream = open_stream(path);
+  const std::string_view start = stream->peek(kSniffed);
+  if (looks_like_snapshot(start)) return read_snapshots(*stream);
+
+  std::vector<Snapshot> snapshots;
+  if (start.starts_with(ELFMAG)) {
+    snapshots.push_back(capture(CoreTarget(open_core(path, std::move(stream))), options));
+  } else {
+    snapshots = read_trace(std::move(stream));
+    for (Snapshot& snapshot : snapshots) place_frames(snapshot, options);
+  }
+  for (Snapshot& snapshot : snapshots) add_file_facts(path, snapshot);
+  return snapshots;
 }
 
 }  // namespace cuda_why

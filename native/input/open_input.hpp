@@ -5,8 +5,8 @@
 
 namespace cuda_why {
 
-// Reads a core or a snapshot, told apart by content; "-" is standard input. The result is never empty: anything
-// unreadable throws an Error, whose message does not repeat the path.
+// Reads a core, a snapshot or text, told apart by content; "-" is standard input. The result is never empty:
+// anything unreadable throws an Error, whose message does not repeat the path.
 std::vector<Snapshot> open_input(const std::string& path, const CaptureOptions& options);
 
 }  // namespace cuda_why

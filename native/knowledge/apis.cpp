@@ -75,7 +75,8 @@ constexpr auto kSignatures = std::to_array<Signature>({
     {"cublas*", "cublas@0"},
 
     {"cudnnSetStream", "cudnn@0 stream@1"},
-    {"cudnnDestroyTensorDescriptor|cudnnSetTensor*Descriptor*|cudnnGetTensor4dDescriptor|cudnnGetTensorNdDescriptor|"
+    {"cudnnDestroyTensorDescriptor|cudnnSetTensor4dDescriptor*|cudnnSetTensorNdDescriptor*|cudnnGetTensor4dDescriptor|"
+     "cudnnGetTensorNdDescriptor|"
      "cudnnGetTensorSizeInBytes",
      "cudnn-tensor@0"},
     {"cudnnDestroy|cudnnGetStream|cudnnBackendExecute|cudnn*Forward|cudnn*Backward|cudnn*ForwardInference|"

@@ -19,7 +19,7 @@ struct HandleKind {
   bool caller_may_allocate = false;  // It can live on the caller's stack.
   bool dies_with_context = false;
   bool outlives_destroy = false;  // Its block stays allocated, so the heap cannot tell whether it was destroyed.
-  uint64_t smallest_block = 0;  // A loose bound, by which a freed block that was split and reused is noticed.
+  uint64_t smallest_block = 0;    // A loose bound, by which a freed block that was split and reused is noticed.
 };
 
 struct HandleParameter {

@@ -26,6 +26,10 @@ constexpr std::string_view kHarmless =
     "cudart|"
     "unable to register cu|is not a failure|failed to load image python extension|search for `cudaerror";
 
+constexpr std::string_view kAnyCudaError =
+    "cuda error|cuda_error_|cudaerror|cuda failure|cuda runtime "
+    "error|cublas_status_|cudnn_status_|nccl error";
+
 constexpr auto kPhrases = std::to_array<Phrase>({
     {forked, "cuda in forked subprocess|os.fork() is incompatible|initialized before forking|initialised before fork"},
     {kernel_fault,
@@ -181,14 +185,24 @@ std::optional<KnownError> recognise_error(std::string_view message) {
       if (const auto at = find_phrase(lowered, phrase.words))
         return KnownError{phrase.kind, quote_around(line, *at), "", ""};
     }
-    if (const auto at = find_phrase(lowered,
-                                    "cuda error|cuda_error_|cudaerror|cuda failure|cuda runtime "
-                                    "error|cublas_status_|cudnn_status_|nccl error")) {
+    if (const auto at = find_phrase(lowered, kAnyCudaError)) {
       if (!contains_any(lowered, {"_status_success", "cudaerror_t"}))
         return KnownError{other_cuda, quote_around(line, *at), "", ""};
     }
   }
   return std::nullopt;
+}
+
+std::vector<std::string> error_fragments() {
+  std::vector<std::string> fragments{"undefined symbol", "not defined in file", "' not found", "cannot open shared"};
+  const auto add = [&](std::string_view words) {
+    for (const std::string_view phrase : split(words, "|"))
+      fragments.emplace_back(std::ranges::max(split(phrase, "*"), {}, &std::string_view::size));
+  };
+  add(kAnyCudaError);
+  for (const Phrase& phrase : kPhrases) add(phrase.words);
+  for (const CudaError& error : cuda_errors()) fragments.push_back(lower(error.text));
+  return fragments;
 }
 
 }  // namespace cuda_why

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "knowledge/error_kind.hpp"
 
@@ -16,5 +17,8 @@ struct KnownError {
 };
 
 std::optional<KnownError> recognise_error(std::string_view message);
+
+// Lower-case fragments, one of which is in every message that can be recognised.
+std::vector<std::string> error_fragments();
 
 }  // namespace cuda_why

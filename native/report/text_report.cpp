@@ -17,6 +17,11 @@ std::string thread_title(const Thread& thread) {
 void write_instruction(Page& page, const Snapshot& snapshot) {
   if (snapshot.signal && snapshot.signal->handled)
     page.add("      ").line("(a signal handler ran after this; its frames are left out)", Style::faint);
+  for (const Library& library : snapshot.libraries) {
+    if (library.version_source == "placement")
+      page.add("      ").line(
+          fmt::format("(the addresses fit one place in the {} that was given)", release_name(library)), Style::faint);
+  }
   if (!snapshot.instruction || snapshot.instruction->text.empty()) return;
   const Instruction& instruction = *snapshot.instruction;
   std::string text = "at `" + instruction.text + "`";

@@ -76,7 +76,7 @@ struct Reader {
     if constexpr (Optional<T>) {
       read(json, value.emplace(typename T::value_type{}));
     } else if constexpr (Scalar<T>) {
-      if (json.is_number_float()) throw Error("{} is not a whole number", json.dump());
+      if (json.is_number_float() && !std::is_floating_point_v<T>) throw Error("{} is not a whole number", json.dump());
       json.get_to(value);
     } else if constexpr (std::is_enum_v<T>) {
       const auto names = names_of(T{});

@@ -198,7 +198,7 @@ struct Snapshot {
   Origin origin = Origin::core;
   std::optional<int> pid;
   std::string host;
-  std::optional<int64_t> time;  // Seconds since 1970.
+  std::optional<double> time;  // Seconds since 1970.
   std::map<std::string, std::string> environment;
   std::optional<bool> forked;          // A child that has not called exec.
   std::optional<bool> driver_started;  // The process has GPU device files mapped.

@@ -120,6 +120,13 @@ std::string replace_all(std::string_view text, std::string_view from, std::strin
   return result.append(text);
 }
 
+void append_utf8(std::string& text, uint32_t code_point) {
+  const int extra = code_point < 0x80 ? 0 : code_point < 0x800 ? 1 : code_point < 0x10000 ? 2 : 3;
+  text += static_cast<char>(extra == 0 ? code_point : (0xff80 >> extra & 0xff) | code_point >> (6 * extra));
+  for (int shift = 6 * (extra - 1); shift >= 0; shift -= 6)
+    text += static_cast<char>(0x80 | (code_point >> shift & 63));
+}
+
 std::string abbreviate(std::string_view text, size_t limit) {
   if (text.size() <= limit) return std::string(text);
   size_t end = limit - 3;

@@ -32,6 +32,7 @@ std::string_view after(std::string_view text, std::string_view separator);   // 
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);  // Drops empty parts.
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
+void append_utf8(std::string& text, uint32_t code_point);
 std::string abbreviate(std::string_view text, size_t limit);
 
 std::optional<uint64_t> parse_hex(std::string_view text);  // With or without "0x".

@@ -42,4 +42,6 @@ def workshop(tmp_path):
 
 @pytest.fixture(scope="session")
 def oddities(tmp_path_factory):
-    return Workshop(tmp_path_factory.mktemp("oddities")).build("$COMPILE $CUDA -g $PROGRAMS/oddities.cpp -o app $CUDART")
+    return Workshop(tmp_path_factory.mktemp("oddities")).build(
+        "$COMPILE $CUDA -g $PROGRAMS/oddities.cpp -o app $CUDART"
+    )

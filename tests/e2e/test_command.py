@@ -60,7 +60,9 @@ def test_unreadable_input(arguments, sentence):
     assert sentence in refusal(*arguments)
 
 
-@pytest.mark.parametrize("arguments", [[], ["--frobnicate"], ["a", "b"], ["libs"], ["explain", "nonsense"], [SAVED, "--exe", "/none"]])
+@pytest.mark.parametrize(
+    "arguments", [[], ["--frobnicate"], ["a", "b"], ["libs"], ["explain", "nonsense"], [SAVED, "--exe", "/none"]]
+)
 def test_wrong_usage(arguments):
     assert refusal(*arguments, status=2).startswith("cuda-why: ")
 
@@ -101,6 +103,8 @@ def test_every_cause_is_explained_from_the_manual():
 
 
 def test_the_demo_explains_a_snapshot_where_there_is_no_cuda(tmp_path):
-    output = run("/usr/bin/python3", ROOT / "samples/demo.py", env={"PATH": "/usr/bin:/bin", "CUDA_WHY_DEPS": str(tmp_path)}).stdout
+    output = run(
+        "/usr/bin/python3", ROOT / "samples/demo.py", env={"PATH": "/usr/bin:/bin", "CUDA_WHY_DEPS": str(tmp_path)}
+    ).stdout
     assert "saved snapshot" in output
     assert "teardown-order (certain)" in output

@@ -67,7 +67,9 @@ def test_exit_handler_names_the_library_that_is_off_the_stack(crashed):
     assert [frame["offset"] for frame in diagnosis["frames"][:3]] == ["0x239b8", "0x241a3", "0x248a5"]
     assert {frame["label"] for frame in diagnosis["frames"][:3]} == {"CUDA runtime's own exit handler"}
     assert diagnosis["verdict"]["confidence"] == "possible"
-    assert any(f"{cache}/scale.so registers" in line and "10.1.243" in line for line in diagnosis["verdict"]["evidence"])
+    assert any(
+        f"{cache}/scale.so registers" in line and "10.1.243" in line for line in diagnosis["verdict"]["evidence"]
+    )
     assert advice(diagnosis, "rm -r .*") == f"rm -r {cache}"
 
 

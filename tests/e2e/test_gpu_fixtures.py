@@ -35,7 +35,11 @@ def test_a_cublaslt_handle_is_unknown_because_destroying_it_frees_nothing(state)
 
 @pytest.mark.parametrize(
     ("name", "advice"),
-    [("device-alpha", "cublasSetPointerMode"), ("mpi-device-buffer", "CUDA-aware MPI"), ("kernel-fault", "compute-sanitizer")],
+    [
+        ("device-alpha", "cublasSetPointerMode"),
+        ("mpi-device-buffer", "CUDA-aware MPI"),
+        ("kernel-fault", "compute-sanitizer"),
+    ],
 )
 def test_special_cases_get_their_own_fix(name, advice):
     assert advice in report(GPU / f"{name}.json")["verdict"]["fixes"][0]

@@ -10,8 +10,7 @@ KINDS = ["cublaslt-matmul", "cublaslt-layout", "cublaslt-preference", "cublaslt-
 def descriptors(tmp_path_factory):
     return Workshop(tmp_path_factory.mktemp("descriptors")).build("""
         $COMPILE $CUDA -s $PROGRAMS/descriptors.cpp -o stripped $CUBLASLT $CUDNN
-        $COMPILE $CUDA -O0 $PROGRAMS/descriptors.cpp -o unoptimised $CUBLASLT $CUDNN
-        $COMPILE $CUDA -g $PROGRAMS/descriptors.cpp -o with-dwarf $CUBLASLT $CUDNN""")
+        $COMPILE $CUDA -O0 $PROGRAMS/descriptors.cpp -o unoptimised $CUBLASLT $CUDNN""")
 
 
 def handle_at_crash(workshop, command):
@@ -30,7 +29,6 @@ def test_each_kind_live_and_freed(kind, state, descriptors):
     ("command", "state", "basis"),
     [
         ("./unoptimised cublaslt-matmul freed", "freed", "tcache"),
-        ("./with-dwarf cublaslt-matmul freed", "freed", "tcache"),
         ("./stripped cublaslt-matmul freed-to-bin", "freed", "malloc has its memory"),
         ("./stripped cublaslt-layout freed-to-bin", "freed", "bin of freed blocks"),
         ("./stripped cublaslt-matmul live on-thread", "live", "allocated"),
@@ -45,7 +43,16 @@ def test_state_and_how_it_is_known(command, state, basis, descriptors):
     handle, printed = handle_at_crash(descriptors, command)
     assert (handle["address"], handle["state"]) == (printed, state)
     assert basis in handle["basis"]
-    assert ("debug information" in handle["source"]) == ("with-dwarf" in command)
+
+
+def test_the_value_comes_from_dwarf_where_there_is_some(workshop):
+    (workshop.folder / "main.cpp").write_text("""
+        #include <cublas_v2.h>
+        [[gnu::noipa]] bool release(cublasHandle_t handle) { return cublasDestroy(handle) == 0 && handle != nullptr; }
+        int main() { return release(reinterpret_cast<cublasHandle_t>(0x123456789000)); }""")
+    workshop.build("$COMPILE $CUDA -g main.cpp -o app $CUBLAS")
+    (handle,) = report(workshop.crash("./app"))["handles"]
+    assert (handle["address"], handle["source"]) == ("0x123456789000", "the caller's debug information")
 
 
 def test_a_handle_that_is_no_pointer(descriptors):
@@ -60,4 +67,8 @@ def test_a_live_handle_is_not_blamed(descriptors):
 
 def test_the_default_stream_is_null_and_valid(crashed):
     (handle,) = report(crashed("unlinked-pool"))["handles"]
-    assert (handle["kind"], handle["state"], handle["basis"]) == ("stream", "null", "it is the default stream, which is valid")
+    assert (handle["kind"], handle["state"], handle["basis"]) == (
+        "stream",
+        "null",
+        "it is the default stream, which is valid",
+    )

@@ -34,7 +34,9 @@ def copies(tmp_path):
 def test_load_and_finalisation_order_match_the_loader(crashed, tmp_path):
     workshop = Workshop(crashed("unlinked-pool").parent, needs=[])
     diagnosis = report(crashed("unlinked-pool"))
-    loaded = re.findall(r"file=(\S+) \[0\];  generating link map", workshop.shell("ulimit -c 0; LD_DEBUG=files ./app").stdout)
+    loaded = re.findall(
+        r"file=(\S+) \[0\];  generating link map", workshop.shell("ulimit -c 0; LD_DEBUG=files ./app").stdout
+    )
     names = [Path(entry["path"]).name for entry in diagnosis["libraries"]]
     assert [name for name in names if name in loaded] == loaded
     assert len(loaded) == len(names) - 3  # The program, the vDSO and the loader.
@@ -62,7 +64,9 @@ RPATH, RUNPATH = "-Wl,--disable-new-dtags,-rpath,", "-Wl,--enable-new-dtags,-rpa
     ],
 )
 def test_the_rule_that_picked_a_copy(link, command, rule, chosen, shadowed, copies):
-    copies.build(f"$SHARED -x c++ /dev/null -x none {RUNTIME} -o libmiddle.so; $COMPILE main.cpp -o app {link} -Wl,-rpath-link,a")
+    copies.build(
+        f"$SHARED -x c++ /dev/null -x none {RUNTIME} -o libmiddle.so; $COMPILE main.cpp -o app {link} -Wl,-rpath-link,a"
+    )
     runtime = library(report(copies.crash(f"env LD_DEBUG=libs {command}")), "libcudart")
     assert runtime["path"] == re.search(r"calling init: (\S*libcudart\S*)", copies.output).group(1)
     assert (runtime["rule"], runtime["version"], Path(runtime["path"]).parent.name) == (rule, "10.2.89", chosen)
@@ -88,8 +92,14 @@ def test_what_was_shadowed_is_unknown_away_from_home(copies, tmp_path_factory):
 
 
 def test_installations_and_versions(crashed):
-    conda, pip = library(report(crashed("unlinked-pool")), "libcudart"), library(report(crashed("null-pointer")), "libcublasLt")
-    assert (conda["installation"], conda["version"]) == ({"kind": "conda", "root": str(dependency("cudart_10_2"))}, "10.2.89")
+    conda, pip = (
+        library(report(crashed("unlinked-pool")), "libcudart"),
+        library(report(crashed("null-pointer")), "libcublasLt"),
+    )
+    assert (conda["installation"], conda["version"]) == (
+        {"kind": "conda", "root": str(dependency("cudart_10_2"))},
+        "10.2.89",
+    )
     assert (pip["installation"]["kind"], pip["version"]) == ("pip", "13.1.0.3")
 
 
@@ -99,10 +109,14 @@ def test_a_real_mixed_cublas_pair_is_a_warning_when_it_did_not_crash(mixed, copi
     copies.build(f"$COMPILE main.cpp -o app {ours}/libcublas.so.12 {RPATH}{ours}")
     diagnosis = report(copies.crash(f"env LD_PRELOAD={(other if mixed else ours)}/libcublasLt.so.12 ./app"))
     assert diagnosis["verdict"]["cause"] == "not-cuda"
-    assert [bool(re.match(r"libcublas 12.0.1.189 .* libcublasLt 12.1.3.1 ", line)) for line in diagnosis["warnings"]] == [True] * mixed
+    assert [
+        bool(re.match(r"libcublas 12.0.1.189 .* libcublasLt 12.1.3.1 ", line)) for line in diagnosis["warnings"]
+    ] == [True] * mixed
 
 
-@pytest.mark.parametrize(("runtime", "warns"), [("$CUDART", False), ("$cudart_10_1/lib/libcudart.so -Wl,-rpath,$cudart_10_1/lib", True)])
+@pytest.mark.parametrize(
+    ("runtime", "warns"), [("$CUDART", False), ("$cudart_10_1/lib/libcudart.so -Wl,-rpath,$cudart_10_1/lib", True)]
+)
 def test_a_plugins_nvcc_is_compared_with_the_runtime(runtime, warns, workshop):
     workshop.needs += ["cudart_10_1"]
     (workshop.folder / "main.cpp").write_text(CRASHING_MAIN.replace("RTLD_NOW", "RTLD_LAZY"))

@@ -37,20 +37,30 @@ def test_the_filter_keeps_the_name_of_exit(crashed):
 
 
 def test_sourcing_twice_is_harmless(pool):
-    output = gdb(["disable frame-filter global cuda-why", f"source {PLUGIN}", "run", "cuda-why", "bt", "info frame-filter"], pool)
+    output = gdb(
+        ["disable frame-filter global cuda-why", f"source {PLUGIN}", "run", "cuda-why", "bt", "info frame-filter"], pool
+    )
     assert output.count("Cause:") == 1
     assert LABEL not in output
 
 
 def test_each_subcommand_matches_the_command(pool, tmp_path):
     saved = tmp_path / "a snapshot"
-    output = gdb(["run", "cuda-why", "cuda-why frames", "cuda-why libs", "cuda-why handles", f'cuda-why save "{saved}"'], pool)
+    output = gdb(
+        ["run", "cuda-why", "cuda-why frames", "cuda-why libs", "cuda-why handles", f'cuda-why save "{saved}"'], pool
+    )
     for view in ([], ["frames"], ["libs"], ["handles"]):
         assert cuda_why(*view, saved) in output
 
 
 def test_the_selected_thread_and_frame_are_kept_and_do_not_matter(oddities):
-    steps = ["run", "thread 3", "up", "cuda-why --json", "python print('kept', gdb.selected_thread().num, gdb.selected_frame() == gdb.newest_frame().older())"]
+    steps = [
+        "run",
+        "thread 3",
+        "up",
+        "cuda-why --json",
+        "python print('kept', gdb.selected_thread().num, gdb.selected_frame() == gdb.newest_frame().older())",
+    ]
     output = gdb(steps, "--args", oddities.folder / "app", "threads")
     assert "kept 3 True" in output
     assert json_in(output)["frames"][0]["function"] == "inlined_store(int*)"
@@ -108,7 +118,9 @@ def test_a_core_of_another_architecture(tmp_path):
 
 
 def test_help_and_completion():
-    output = gdb(["help cuda-why", "complete cuda-why ha", "complete cuda-why explain stale-", "complete cuda-why libs --j"])
+    output = gdb(
+        ["help cuda-why", "complete cuda-why ha", "complete cuda-why explain stale-", "complete cuda-why libs --j"]
+    )
     for expected in ("cuda-why libs -- Show the load", "cuda-why handles\n", "explain stale-handle\n", "libs --json\n"):
         assert expected in output
 

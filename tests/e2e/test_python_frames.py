@@ -16,7 +16,9 @@ def python(minor):
 
 
 def python_frames(diagnosis):
-    return [[frame["file"], frame["line"], frame["function"]] for frame in diagnosis["frames"] if frame["label"] == "Python"]
+    return [
+        [frame["file"], frame["line"], frame["function"]] for frame in diagnosis["frames"] if frame["label"] == "Python"
+    ]
 
 
 @pytest.fixture
@@ -46,9 +48,10 @@ def test_a_stripped_interpreter_that_is_shutting_down(minor, workshop):
 @pytest.mark.parametrize("minor", range(9, 14))
 def test_pystack_agrees(minor, workshop):
     core = workshop.crash(f"{python(minor)} {SCRIPT} plain")
-    theirs = run(Path(sys.executable).with_name("pystack"), "--no-color", "core", core, python(minor)).stdout
+    theirs = run(Path(sys.executable).with_name("pystack"), "--no-color", "core", core, python(minor).resolve()).stdout
     lines = [[file, int(line)] for file, line in re.findall(r'File "(.*)", line (\d+)', theirs)]
-    assert [frame[:2] for frame in python_frames(report(core))] == lines[::-1]
+    # pystack leaves out a function whose name is not ASCII.
+    assert [[file, line] for file, line, name in python_frames(report(core)) if name.isascii()] == lines[::-1]
 
 
 def test_an_older_python_keeps_its_native_frames(workshop):

@@ -50,6 +50,8 @@ def test_live_process_and_its_gcore(name, crashed, tmp_path):
     steps = [f"source {PLUGIN}", "run", "cuda-why --json", f"gcore {dump}"]
     script = " ".join(f"-ex {shlex.quote(step)}" for step in steps)
     wrapper = f'-ex "set exec-wrapper {variables}"' if variables else ""
-    live = json_in(sample.shell(f"gdb -q -nx -batch {wrapper} {script} --args ./app {command}", crashed(name).parent).stdout)
+    live = json_in(
+        sample.shell(f"gdb -q -nx -batch {wrapper} {script} --args ./app {command}", crashed(name).parent).stdout
+    )
     assert sample.objections(live) == []
     assert report(dump)["verdict"] == live["verdict"]

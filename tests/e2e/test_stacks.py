@@ -19,7 +19,8 @@ def handlers(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "command", ["app raise", "app alternate-stack", "app raise-blocked", "app abort", "with-glog main", "with-glog on-thread"]
+    "command",
+    ["app raise", "app alternate-stack", "app raise-blocked", "app abort", "with-glog main", "with-glog on-thread"],
 )
 def test_the_first_fault_is_diagnosed(command, handlers):
     diagnosis = report(handlers.crash(f"./{command}"), *NO_DEBUG_FILES)
@@ -76,12 +77,17 @@ def test_all_threads_match_eu_stack(oddities):
 
 def test_an_api_frame_lost_to_a_tail_call_is_named(workshop):
     workshop.needs += ["cudart_10_1"]
-    workshop.build("$COMPILE $PROGRAMS/oddities.cpp -o app -L$cudart_10_1/lib -Wl,-rpath,$cudart_10_1/lib -lcudart $CUDA")
+    workshop.build(
+        "$COMPILE $PROGRAMS/oddities.cpp -o app -L$cudart_10_1/lib -Wl,-rpath,$cudart_10_1/lib -lcudart $CUDA"
+    )
     core = workshop.crash("./app tail-call")
     frames = report(core)["frames"]
     assert "__cudaUnregisterFatBinary" not in run("eu-stack", "--core", core).stdout
     assert frames[0]["label"] == "CUDA runtime internals, under __cudaUnregisterFatBinary"
-    assert [frame["function"] for frame in frames if frame["function"]][:2] == ["__cudaUnregisterFatBinary", "unregister()"]
+    assert [frame["function"] for frame in frames if frame["function"]][:2] == [
+        "__cudaUnregisterFatBinary",
+        "unregister()",
+    ]
 
 
 def test_a_static_runtime_is_labelled(workshop):

@@ -37,7 +37,9 @@ int main(int /*argc*/, char** argv) {
   if (mode == "raise") install(SIGSEGV, raise_again, SA_NODEFER);
   if (mode == "alternate-stack") install(SIGSEGV, raise_again, SA_NODEFER | SA_ONSTACK);
   if (mode == "raise-blocked") install(SIGSEGV, raise_again, 0);
-  if (mode == "abort") install(SIGSEGV, [](int) { std::abort(); }, 0);
+  if (mode == "abort")
+    install(
+        SIGSEGV, [](int) { std::abort(); }, 0);
   if (mode == "timer") {
     install(SIGALRM, faulty_handler, 0);
     ualarm(1000, 0);

@@ -66,9 +66,12 @@ int main(int argc, char** argv) {
   if (mode == "abort") std::abort();
   if (mode == "newest-cpu") asm volatile(".byte 0x8f, 0xe8, 0x78, 0xc2, 0xc0, 0x01");  // XOP, which no current CPU has.
   if (mode == "sleep") pause();
-  if (mode == "reserved") return sum(static_cast<char*>(mmap(nullptr, 64 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) + (32 << 20), 1);
+  if (mode == "reserved")
+    return sum(static_cast<char*>(mmap(nullptr, 64 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) + (32 << 20),
+               1);
   if (mode == "overrun" || mode == "freed") {
-    auto* block = static_cast<char*>(mmap(nullptr, 3 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    auto* block =
+        static_cast<char*>(mmap(nullptr, 3 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
     munmap(block + (1 << 20), 1 << 20);
     return mode == "overrun" ? sum(block, 2 << 20) : sum(block + (1 << 20) + 16, 1);
   }

@@ -41,7 +41,9 @@ std::optional<uint64_t> rdi_at_call(std::string_view bytes) {
 #define CLEAR_EBX "\x31\xdb"
 #define SKIP_TWO_IF_ZERO "\x74\x02"
 
-TEST(FollowArgument, ASavedRegisterOutlivesACall) { EXPECT_EQ(copies_at_call(RDI_TO_RBX CALL_RAX CALL_RAX).registers, std::set{kRbx}); }
+TEST(FollowArgument, ASavedRegisterOutlivesACall) {
+  EXPECT_EQ(copies_at_call(RDI_TO_RBX CALL_RAX CALL_RAX).registers, std::set{kRbx});
+}
 
 TEST(FollowArgument, ACopyThatOnePathOverwritesIsNotBelieved) {
   EXPECT_TRUE(copies_at_call(RDI_TO_RBX CALL_RAX SKIP_TWO_IF_ZERO CLEAR_EBX CALL_RAX).registers.empty());

@@ -22,20 +22,26 @@ class Case {
     Thread built{.complete = true};
     for (const std::string_view frame : split(frames, " ")) {
       const std::string_view path = before(frame, "!");
-      built.frames.push_back({.pc = 0x7f0000001000, .library = path.empty() ? std::nullopt : std::optional(index_of(path)),
-                              .function = std::string(after(frame, "!")), .trust = Trust::unwind_table});
+      built.frames.push_back({.pc = 0x7f0000001000,
+                              .library = path.empty() ? std::nullopt : std::optional(index_of(path)),
+                              .function = std::string(after(frame, "!")),
+                              .trust = Trust::unwind_table});
     }
     facts_.threads.push_back(built);
     return *this;
   }
-  Case& signal(int number) { return with([&](Snapshot& s) { s.signal = Signal{.number = number}; }); }
+  Case& signal(int number) {
+    return with([&](Snapshot& s) { s.signal = Signal{.number = number}; });
+  }
   Case& at(Address address, RegionKind kind) {
     facts_.signal->address = address;
     facts_.fault_region = Region{kind};
     return *this;
   }
   Case& at_null() { return at(0x18, RegionKind::null_page); }
-  Case& instruction(Instruction value) { return with([&](Snapshot& s) { s.instruction = value; }); }
+  Case& instruction(Instruction value) {
+    return with([&](Snapshot& s) { s.instruction = value; });
+  }
   Case& handle(const std::string& kind, const std::string& api, HandleState state, Address value = 0x5000'0000) {
     facts_.handles.push_back({.kind = kind, .api = api, .address = value, .state = state});
     return *this;
@@ -44,7 +50,8 @@ class Case {
     facts_.messages.push_back({.origin = MessageOrigin::abort, .text = text});
     return signal(SIGABRT);
   }
-  Case& library(std::string_view path, void (*change)(Library&) = [](Library&) {}) {
+  Case& library(
+      std::string_view path, void (*change)(Library&) = [](Library&) {}) {
     change(facts_.libraries[index_of(path)]);
     return *this;
   }
@@ -86,13 +93,19 @@ TEST(Rules, TeardownAfterFinalisation) {
   EXPECT_EQ(pool().finalising({"libcudart.so", "libpool.so"}, 1).verdict(), "teardown-order certain");
   EXPECT_EQ(pool().verdict(), "teardown-order likely");
   EXPECT_EQ(pool().finalising({"libpool.so", "libcudart.so"}, 0).verdict(), "teardown-order possible");
-  EXPECT_EQ(pool().finalising({"libcudart.so", "libpool.so"}, 1).handle("stream", "cudaStreamDestroy", HandleState::not_a_pointer, 0x41414140)
-                .at(0x41414150, RegionKind::unmapped).verdict(), "invalid-handle certain");
-  EXPECT_EQ(Case("libpool.so!~Pool" AT_EXIT).at_null().finalising({"libcudart.so", "libpool.so"}, 1).verdict(), "not-cuda likely");
+  EXPECT_EQ(pool()
+                .finalising({"libcudart.so", "libpool.so"}, 1)
+                .handle("stream", "cudaStreamDestroy", HandleState::not_a_pointer, 0x41414140)
+                .at(0x41414150, RegionKind::unmapped)
+                .verdict(),
+            "invalid-handle certain");
+  EXPECT_EQ(Case("libpool.so!~Pool" AT_EXIT).at_null().finalising({"libcudart.so", "libpool.so"}, 1).verdict(),
+            "not-cuda likely");
 }
 
 TEST(Rules, TeardownByAnotherThread) {
-  EXPECT_EQ(Case("libcublas.so! libcublas.so!cublasSgemm_v2 app!work").thread("libc.so.6! libc.so.6!exit").verdict(), "teardown-order likely");
+  EXPECT_EQ(Case("libcublas.so! libcublas.so!cublasSgemm_v2 app!work").thread("libc.so.6! libc.so.6!exit").verdict(),
+            "teardown-order likely");
   EXPECT_EQ(Case("libcublas.so! libcublas.so!cublasSgemm_v2 app!work").thread("app!main").verdict(), "unknown");
   EXPECT_EQ(Case("app!work").at_null().thread("libc.so.6! libc.so.6!exit").verdict(), "not-cuda likely");
 }
@@ -103,28 +116,37 @@ TEST(Rules, TeardownInTheRuntimesOwnHandlerIsOnlyALead) {
 }
 
 TEST(Rules, TeardownReportedByCuda) {
-  EXPECT_EQ(Case(ABORT "app!~Pool" AT_EXIT).said("CUDA error: driver shutting down").verdict(), "teardown-order certain");
+  EXPECT_EQ(Case(ABORT "app!~Pool" AT_EXIT).said("CUDA error: driver shutting down").verdict(),
+            "teardown-order certain");
   EXPECT_EQ(Case(ABORT "app!~Pool" AT_EXIT).said("server shutting down").verdict(), "not-cuda likely");
 }
 
 TEST(Rules, InitOrder) {
-  EXPECT_EQ(Case("libcuda.so! libcuda.so!cuInit libx.so!setup ld-linux.so! ld-linux.so!").verdict(), "init-order likely");
+  EXPECT_EQ(Case("libcuda.so! libcuda.so!cuInit libx.so!setup ld-linux.so! ld-linux.so!").verdict(),
+            "init-order likely");
   EXPECT_EQ(Case("libx.so!setup ld-linux.so! ld-linux.so!").at_null().verdict(), "not-cuda likely");
   EXPECT_EQ(Case("libcudart.so!__cudaRegisterFunction libx.so!setup ld-linux.so!").verdict(), "unknown");
 }
 
 TEST(Rules, LibraryMismatch) {
-  const auto pair = [](std::string_view lt) { return Case(fmt::format("{}! /a/libcublas.so.11.2.0.252!cublasCreate_v2 app!main", lt)); };
+  const auto pair = [](std::string_view lt) {
+    return Case(fmt::format("{}! /a/libcublas.so.11.2.0.252!cublasCreate_v2 app!main", lt));
+  };
   EXPECT_EQ(pair("/a/libcublasLt.so.11.2.1.74").verdict(), "library-mismatch likely");
   EXPECT_EQ(pair("/b/libcublasLt.so.11").verdict(), "library-mismatch likely");
   EXPECT_EQ(pair("/b/libcublasLt.so.11.2.0.252").verdict(), "unknown");
-  EXPECT_EQ(Case("app!main").at_null().library("/a/libcublas.so.11.2.0").library("/b/libcublasLt.so.11.4.0").verdict(), "not-cuda likely");
+  EXPECT_EQ(Case("app!main").at_null().library("/a/libcublas.so.11.2.0").library("/b/libcublasLt.so.11.4.0").verdict(),
+            "not-cuda likely");
 }
 
 TEST(Rules, DuplicateLibrary) {
-  EXPECT_EQ(Case("/a/libomp.so!__kmp_suspend app!main").library("/b/libiomp5.so").verdict(), "duplicate-library likely");
-  EXPECT_EQ(Case("/a/libcudart.so.11! /a/libcudart.so.11!__cudaRegisterVar app!f").library("/b/libcudart.so.12").verdict(), "duplicate-library likely");
-  EXPECT_EQ(Case("app!main").at_null().library("/a/libcudart.so.11").library("/b/libcudart.so.12").verdict(), "not-cuda likely");
+  EXPECT_EQ(Case("/a/libomp.so!__kmp_suspend app!main").library("/b/libiomp5.so").verdict(),
+            "duplicate-library likely");
+  EXPECT_EQ(
+      Case("/a/libcudart.so.11! /a/libcudart.so.11!__cudaRegisterVar app!f").library("/b/libcudart.so.12").verdict(),
+      "duplicate-library likely");
+  EXPECT_EQ(Case("app!main").at_null().library("/a/libcudart.so.11").library("/b/libcudart.so.12").verdict(),
+            "not-cuda likely");
 }
 
 TEST(Rules, ToolchainOfKernels) {
@@ -139,49 +161,75 @@ TEST(Rules, ToolchainOfKernels) {
 
 TEST(Rules, ToolchainOfStrings) {
   const auto call = [](std::string_view frames) {
-    return Case(frames).library("p.so", [](Library& l) { l.cxx_abi = CxxAbi::pre_cxx11; }).library("app", [](Library& l) { l.cxx_abi = CxxAbi::cxx11; });
+    return Case(frames)
+        .library("p.so", [](Library& l) { l.cxx_abi = CxxAbi::pre_cxx11; })
+        .library("app", [](Library& l) { l.cxx_abi = CxxAbi::cxx11; });
   };
   EXPECT_EQ(call("libstdc++.so.6!std::string::assign p.so!configure app!main").verdict(), "toolchain-mismatch likely");
   EXPECT_EQ(call("p.so!configure app!main").at_null().instruction({.base_value = 0}).verdict(), "not-cuda likely");
 }
 
 TEST(Rules, DriverMismatch) {
-  EXPECT_EQ(Case(ABORT "app!main").said("CUDA driver version is insufficient for CUDA runtime version").verdict(), "driver-mismatch likely");
-  EXPECT_EQ(Case("/c/compat/libcuda.so.470.1! app!main").with([](Snapshot& s) { s.kernel_driver = "580.1"; }).verdict(), "driver-mismatch likely");
-  EXPECT_EQ(Case("/c/compat/libcuda.so.590.1! app!main").with([](Snapshot& s) { s.kernel_driver = "580.1"; }).verdict(), "unknown");
+  EXPECT_EQ(Case(ABORT "app!main").said("CUDA driver version is insufficient for CUDA runtime version").verdict(),
+            "driver-mismatch likely");
+  EXPECT_EQ(Case("/c/compat/libcuda.so.470.1! app!main").with([](Snapshot& s) { s.kernel_driver = "580.1"; }).verdict(),
+            "driver-mismatch likely");
+  EXPECT_EQ(Case("/c/compat/libcuda.so.590.1! app!main").with([](Snapshot& s) { s.kernel_driver = "580.1"; }).verdict(),
+            "unknown");
   EXPECT_EQ(Case("app!main").at_null().library("/c/stubs/libcuda.so").verdict(), "not-cuda likely");
 }
 
 TEST(Rules, UnsupportedInstruction) {
   const auto on_cpu = [](Instruction instruction) {
-    return Case("app!f").signal(SIGILL).instruction(std::move(instruction)).with([](Snapshot& s) { s.cpu = Cpu{"", {"AVX"}, {"AVX2"}}; }).verdict();
+    return Case("app!f")
+        .signal(SIGILL)
+        .instruction(std::move(instruction))
+        .with([](Snapshot& s) {
+          s.cpu = Cpu{"", {"AVX"}, {"AVX2"}};
+        })
+        .verdict();
   };
   EXPECT_EQ(on_cpu({.text = "vpaddd", .extension = "AVX2"}), "unsupported-instruction certain");
   EXPECT_EQ(on_cpu({.text = "vpdpbusd", .extension = "AVX_VNNI"}), "unsupported-instruction likely");
   EXPECT_EQ(on_cpu({.text = "vaddps", .extension = "AVX"}), "other possible");
   EXPECT_EQ(on_cpu({.text = "ud2", .is_trap = true}), "other likely");
-  EXPECT_EQ(Case(ABORT "app!f").said("CUDA error: an illegal instruction was encountered").verdict(), "gpu-fault certain");
+  EXPECT_EQ(Case(ABORT "app!f").said("CUDA error: an illegal instruction was encountered").verdict(),
+            "gpu-fault certain");
 }
 
 TEST(Rules, AsyncLifetime) {
   EXPECT_EQ(Case(CALLBACK).at(0x7f0000002010, RegionKind::released_block).verdict(), "async-lifetime likely");
   EXPECT_EQ(Case(CALLBACK).at_null().verdict(), "async-lifetime possible");
-  EXPECT_EQ(Case(CALLBACK).at(0x7f0000200000, RegionKind::device_reservation).verdict(), "device-pointer-on-host likely");
-  EXPECT_EQ(Case("app!sum_rows app!main").thread("libcuda.so.1! libc.so.6!").at(0x7f0000002010, RegionKind::released_block).verdict(), "not-cuda likely");
+  EXPECT_EQ(Case(CALLBACK).at(0x7f0000200000, RegionKind::device_reservation).verdict(),
+            "device-pointer-on-host likely");
+  EXPECT_EQ(Case("app!sum_rows app!main")
+                .thread("libcuda.so.1! libc.so.6!")
+                .at(0x7f0000002010, RegionKind::released_block)
+                .verdict(),
+            "not-cuda likely");
 }
 
 TEST(Rules, StaleHandle) {
-  const auto query = [](HandleState state) { return Case("libcudart.so!cudaStreamQuery app!main").handle("stream", "cudaStreamQuery", state); };
+  const auto query = [](HandleState state) {
+    return Case("libcudart.so!cudaStreamQuery app!main").handle("stream", "cudaStreamQuery", state);
+  };
   EXPECT_EQ(query(HandleState::freed).verdict(), "stale-handle certain");
-  EXPECT_EQ(query(HandleState::freed).at(0x7f0000200000, RegionKind::device_reservation).verdict(), "stale-handle certain");
-  EXPECT_EQ(query(HandleState::freed).at(0x7f0000200000, RegionKind::unloaded_library).verdict(), "stale-handle certain");
+  EXPECT_EQ(query(HandleState::freed).at(0x7f0000200000, RegionKind::device_reservation).verdict(),
+            "stale-handle certain");
+  EXPECT_EQ(query(HandleState::freed).at(0x7f0000200000, RegionKind::unloaded_library).verdict(),
+            "stale-handle certain");
   EXPECT_EQ(query(HandleState::unknown).verdict(), "stale-handle possible");
   EXPECT_EQ(query(HandleState::live).verdict(), "unknown");
 }
 
 TEST(Rules, InvalidHandle) {
-  EXPECT_EQ(Case("libcublas.so!cublasDestroy_v2 app!f").at_null().handle("cublas", "cublasDestroy", HandleState::null, 0).verdict(), "invalid-handle likely");
-  EXPECT_EQ(Case(DESTROY "app!f").at_null().handle("stream", "cudaStreamDestroy", HandleState::null, 0).verdict(), "unknown");
+  EXPECT_EQ(Case("libcublas.so!cublasDestroy_v2 app!f")
+                .at_null()
+                .handle("cublas", "cublasDestroy", HandleState::null, 0)
+                .verdict(),
+            "invalid-handle likely");
+  EXPECT_EQ(Case(DESTROY "app!f").at_null().handle("stream", "cudaStreamDestroy", HandleState::null, 0).verdict(),
+            "unknown");
 }
 
 TEST(Rules, DevicePointerAndBadHostBuffer) {
@@ -199,11 +247,14 @@ TEST(Rules, ForkAfterInit) {
   EXPECT_EQ(child("app!work").at(0x7f0000200000, RegionKind::device_gap).verdict(), "fork-after-init likely");
   EXPECT_EQ(child(ABORT "app!work").said("CUDA error: initialization error").verdict(), "fork-after-init certain");
   EXPECT_EQ(child("app!work").at_null().verdict(), "not-cuda likely");
-  EXPECT_EQ(child("libcuda.so!cuInit app!work").thread("libcuda.so! libc.so.6!").verdict(), "unknown");  // It started CUDA itself.
+  EXPECT_EQ(child("libcuda.so!cuInit app!work").thread("libcuda.so! libc.so.6!").verdict(),
+            "unknown");  // It started CUDA itself.
 }
 
 TEST(Rules, UnloadedLibrary) {
-  const auto jump = [](Address to, RegionKind kind) { return Case("! app!main").instruction({.access = Access::execute}).at(to, kind).verdict(); };
+  const auto jump = [](Address to, RegionKind kind) {
+    return Case("! app!main").instruction({.access = Access::execute}).at(to, kind).verdict();
+  };
   EXPECT_EQ(jump(0x7f0000001000, RegionKind::unloaded_library), "unloaded-library certain");
   EXPECT_EQ(jump(0x7f0000001000, RegionKind::unmapped), "unloaded-library possible");
   EXPECT_EQ(jump(0, RegionKind::null_page), "not-cuda likely");
@@ -212,14 +263,17 @@ TEST(Rules, UnloadedLibrary) {
 TEST(Rules, GpuFaultAndMemory) {
   const auto aborted = [](const char* text) { return Case(ABORT "app!main").said(text).verdict(); };
   EXPECT_EQ(aborted("CUDA error: device-side assert triggered"), "gpu-fault certain");
-  EXPECT_EQ(aborted("CUDA error: invalid argument\nCompile with `TORCH_USE_CUDA_DSA` to enable device-side assertions."), "unknown");
+  EXPECT_EQ(
+      aborted("CUDA error: invalid argument\nCompile with `TORCH_USE_CUDA_DSA` to enable device-side assertions."),
+      "unknown");
   EXPECT_EQ(aborted("CUDA error: out of memory"), "out-of-memory likely");
   EXPECT_EQ(aborted("std::bad_alloc"), "out-of-memory likely");
   EXPECT_EQ(aborted("index is out of range"), "not-cuda likely");
 }
 
 TEST(Rules, SharedMemory) {
-  EXPECT_EQ(Case("app!fill").signal(SIGBUS).at(0x7f0000002000, RegionKind::shared_memory).verdict(), "shared-memory-exhausted likely");
+  EXPECT_EQ(Case("app!fill").signal(SIGBUS).at(0x7f0000002000, RegionKind::shared_memory).verdict(),
+            "shared-memory-exhausted likely");
   EXPECT_EQ(Case("app!fill").signal(SIGBUS).at(0x7f0000002000, RegionKind::mapped_file).verdict(), "other likely");
   EXPECT_EQ(Case("app!fill").at(0x7f0000002000, RegionKind::shared_memory).verdict(), "not-cuda likely");
 }
@@ -228,13 +282,22 @@ TEST(Rules, StackOverflowAndHeapCorruption) {
   const auto in_free = [] { return Case("libc.so.6!_int_free libc.so.6!free app!~Node app!~Node"); };
   EXPECT_EQ(in_free().at(0x7ffc00000ff8, RegionKind::stack_guard).verdict(), "stack-overflow certain");
   EXPECT_EQ(in_free().at(0x4141, RegionKind::null_page).verdict(), "heap-corruption likely");
-  EXPECT_EQ(Case(ABORT "libc.so.6!malloc libcuda.so!cuMemAlloc_v2 app!main").said("malloc(): corrupted top size").verdict(), "heap-corruption likely");
-  EXPECT_EQ(Case(ABORT "libc.so.6!free libcublas.so!cublasDestroy_v2 app!main").said("free(): double free detected in tcache 2").verdict(), "stale-handle likely");
+  EXPECT_EQ(
+      Case(ABORT "libc.so.6!malloc libcuda.so!cuMemAlloc_v2 app!main").said("malloc(): corrupted top size").verdict(),
+      "heap-corruption likely");
+  EXPECT_EQ(Case(ABORT "libc.so.6!free libcublas.so!cublasDestroy_v2 app!main")
+                .said("free(): double free detected in tcache 2")
+                .verdict(),
+            "stale-handle likely");
 }
 
 TEST(Rules, NotCuda) {
-  EXPECT_EQ(Case("libcuda.so! libcudart.so!cudaDeviceSynchronize app!main").with([](Snapshot& s) { s.signal = Signal{.number = SIGABRT, .sender = 7}; }).verdict(), "not-cuda likely");
-  EXPECT_EQ(Case(ABORT "app!check").signal(SIGABRT).library("app", [](Library& l) { l.cuda.emplace(); }).verdict(), "not-cuda possible");
+  EXPECT_EQ(Case("libcuda.so! libcudart.so!cudaDeviceSynchronize app!main")
+                .with([](Snapshot& s) { s.signal = Signal{.number = SIGABRT, .sender = 7}; })
+                .verdict(),
+            "not-cuda likely");
+  EXPECT_EQ(Case(ABORT "app!check").signal(SIGABRT).library("app", [](Library& l) { l.cuda.emplace(); }).verdict(),
+            "not-cuda possible");
   EXPECT_EQ(Case("app!cudaCheckError app!main").at_null().verdict(), "not-cuda likely");
   EXPECT_EQ(Case("").verdict(), "unknown");
 }

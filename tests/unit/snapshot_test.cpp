@@ -27,7 +27,8 @@ TEST(Snapshot, EveryFixtureSurvivesARoundTripAndEveryView) {
     const std::string text = read_file(FIXTURES "/gpu/" + name, kLargestSnapshot).value();
     const std::vector<Snapshot> snapshots = snapshots_from_json(text);
     EXPECT_TRUE(snapshots_to_json(snapshots) == text) << name;
-    for (const View view : {View::frames, View::libraries, View::handles}) EXPECT_FALSE(render(snapshots, view, {}).empty());
+    for (const View view : {View::frames, View::libraries, View::handles})
+      EXPECT_FALSE(render(snapshots, view, {}).empty());
     EXPECT_TRUE(contains(render(snapshots, View::frames, {.json = true}), "\"schema\": 1"));
     ++count;
   }
@@ -60,7 +61,9 @@ TEST(CInterface, ReportsAndFailsWithoutThrowing) {
   EXPECT_EQ(cuda_why_save(snapshot, nullptr), -1);
   cuda_why_free(snapshot);
 
-  const auto read_nothing = [](void* /*context*/, uint64_t /*address*/, void* /*buffer*/, size_t /*size*/) -> size_t { return 0; };
+  const auto read_nothing = [](void* /*context*/, uint64_t /*address*/, void* /*buffer*/, size_t /*size*/) -> size_t {
+    return 0;
+  };
   EXPECT_EQ(cuda_why_capture("{", read_nothing, nullptr), nullptr);
   EXPECT_EQ(cuda_why_capture(R"({"architecture":"aarch64"})", read_nothing, nullptr), nullptr);
   EXPECT_PRED2(contains, cuda_why_error(), "another architecture");

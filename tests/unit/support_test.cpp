@@ -29,7 +29,8 @@ TEST(Text, CommandsQuoteWhatTheShellWouldRead) {
 TEST(Text, Ordinals) { EXPECT_EQ(ordinal(1) + ordinal(12) + ordinal(23) + ordinal(111), "1st12th23rd111th"); }
 
 TEST(Path, DotsAreResolved) {
-  EXPECT_EQ(normalise_path("/env/lib/python3.7/site-packages/torch/lib/../../../../libcudart.so"), "/env/lib/libcudart.so");
+  EXPECT_EQ(normalise_path("/env/lib/python3.7/site-packages/torch/lib/../../../../libcudart.so"),
+            "/env/lib/libcudart.so");
   EXPECT_EQ(normalise_path("../a/./b"), "../a/b");
   EXPECT_EQ(normalise_path("/../a"), "/a");
 }
@@ -51,7 +52,8 @@ TEST(Names, BareNames) {
 }
 
 TEST(Names, LongTemplatesAreShortened) {
-  EXPECT_EQ(short_name("at::cuda::(anonymous namespace)::HandlePool<cudnnContext*, &at::native::create, &at::native::destroy>::~HandlePool()"),
+  EXPECT_EQ(short_name("at::cuda::(anonymous namespace)::HandlePool<cudnnContext*, &at::native::create, "
+                       "&at::native::destroy>::~HandlePool()"),
             "at::cuda::HandlePool<...>::~HandlePool()");
   EXPECT_EQ(short_name("std::vector<int>::at(unsigned long)"), "std::vector<int>::at(unsigned long)");
 }
@@ -68,8 +70,10 @@ TEST(Libraries, FamiliesAndVersions) {
 }
 
 TEST(Libraries, InstallationsAreToldApart) {
-  EXPECT_EQ(installation_of("/h/anaconda3/envs/a/lib/python3.7/site-packages/torch/lib/../../../../libcublas.so").root, "/h/anaconda3/envs/a");
-  EXPECT_EQ(installation_of("/h/anaconda3/envs/a/lib/python3.7/site-packages/nvidia/cublas/lib/libcublas.so").kind, InstallKind::pip);
+  EXPECT_EQ(installation_of("/h/anaconda3/envs/a/lib/python3.7/site-packages/torch/lib/../../../../libcublas.so").root,
+            "/h/anaconda3/envs/a");
+  EXPECT_EQ(installation_of("/h/anaconda3/envs/a/lib/python3.7/site-packages/nvidia/cublas/lib/libcublas.so").kind,
+            InstallKind::pip);
   EXPECT_EQ(installation_of("/usr/local/cuda-11.0/lib64/libcublasLt.so.11").root, "/usr/local/cuda-11.0");
   EXPECT_EQ(installation_of("/home/me/cuda-project/libmine.so").kind, InstallKind::other);
 }

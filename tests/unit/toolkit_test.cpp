@@ -27,7 +27,8 @@ class Toolkit : public testing::Test {
   std::string declarations() const {
     std::string command = "c++ -E -P -x c /dev/null";
     for (const std::string& root : roots_) command += " -I" + shell_quote(root + "/include");
-    for (const char* header : {"cuda_runtime_api", "cuda", "cublas_v2", "cublasLt", "cudnn", "nccl"}) command += fmt::format(" -include {}.h", header);
+    for (const char* header : {"cuda_runtime_api", "cuda", "cublas_v2", "cublasLt", "cudnn", "nccl"})
+      command += fmt::format(" -include {}.h", header);
     std::FILE* pipe = popen(command.c_str(), "r");
     std::string text;
     for (int c = std::fgetc(pipe); c != EOF; c = std::fgetc(pipe)) text += c == '\n' ? ' ' : static_cast<char>(c);
@@ -56,7 +57,9 @@ TEST_F(Toolkit, EachHandleIsWhereTheHeadersPutIt) {
   for (const std::string_view declaration : split(text, ";{}")) {
     const size_t open = declaration.rfind('(');
     const auto words = split(declaration.substr(0, open), " *");
-    if (open == std::string_view::npos || words.empty() || !trim(declaration).ends_with(')') || contains_any(declaration, {"=", "return "})) continue;
+    if (open == std::string_view::npos || words.empty() || !trim(declaration).ends_with(')') ||
+        contains_any(declaration, {"=", "return ", "typedef"}))
+      continue;
     for (const HandleParameter& handle : handle_parameters(words.back())) {
       const auto slots = slot_types(before(declaration.substr(open + 1), ")"));
       EXPECT_TRUE(handle.slot < slots.size() && matches(slots[handle.slot], handle.kind->c_types)) << declaration;
@@ -69,12 +72,16 @@ TEST_F(Toolkit, EachHandleIsWhereTheHeadersPutIt) {
 TEST_F(Toolkit, ErrorsHaveTheRuntimesNamesAndTexts) {
   void* runtime = dlopen((roots_[0] + "/lib/libcudart.so.13").c_str(), RTLD_NOW);
   ASSERT_NE(runtime, nullptr);
-  const auto ask = [&](const char* function, int code) { return std::string(reinterpret_cast<const char* (*)(int)>(dlsym(runtime, function))(code)); };
+  const auto ask = [&](const char* function, int code) {
+    return std::string(reinterpret_cast<const char* (*)(int)>(dlsym(runtime, function))(code));
+  };
   const std::string driver_header = replace_all(read_file(roots_[0] + "/include/cuda.h", 1 << 24).value(), " ", "");
   for (const CudaError& error : cuda_errors()) {
     EXPECT_EQ(ask("cudaGetErrorName", error.code), error.runtime_name);
     EXPECT_TRUE(ask("cudaGetErrorString", error.code).starts_with(error.text)) << error.text;
-    EXPECT_TRUE(error.driver_name.empty() || contains(driver_header, fmt::format("{}={},", error.driver_name, error.code))) << error.code;
+    EXPECT_TRUE(error.driver_name.empty() ||
+                contains(driver_header, fmt::format("{}={},", error.driver_name, error.code)))
+        << error.code;
   }
 }
 

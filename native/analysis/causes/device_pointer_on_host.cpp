@@ -19,7 +19,8 @@ bool is_in_old_device_range(Address address) { return address >= 0x2'0000'0000 &
 // The memory of a destroyed handle, or of what it held, may contain any pointer, a device pointer included.
 bool may_come_from_dead_handle(const Crash& crash) {
   const auto& handles = crash.snapshot.handles;
-  const bool was_given_it = std::ranges::any_of(handles, [](const Handle& handle) { return handle.region == RegionKind::device_reservation; });
+  const bool was_given_it = std::ranges::any_of(
+      handles, [](const Handle& handle) { return handle.region == RegionKind::device_reservation; });
   return crash.doubtful_handle() != nullptr || (is_release_api(crash.api_name()) && !handles.empty() && !was_given_it);
 }
 

@@ -109,8 +109,11 @@ Lead inferred_from_call(const Crash& crash) {
                                                 : parameters.front().kind;
   const bool is_about_handle = is_release_api(api) || matches(api, "cu*Stream*|cu*Event*|cuCtx*");
   // A library handle that is itself alive fails to destroy its events if their context has gone.
-  const bool fails_on_parts = is_release_api(api) && crash.site->family->id == "driver" && is_one_of(crash.api->family->id, {"cublas", "cudnn"});
-  const bool has_sign = follows_link || fails_on_parts || (double_free != nullptr && double_free->kind == ErrorKind::double_free && is_release_api(api)) ||
+  const bool fails_on_parts = is_release_api(api) && crash.site->family->id == "driver" &&
+                              is_one_of(crash.api->family->id, {"cublas", "cudnn"});
+  const bool has_sign =
+      follows_link || fails_on_parts ||
+      (double_free != nullptr && double_free->kind == ErrorKind::double_free && is_release_api(api)) ||
       reused != nullptr || (crash.is_text() && is_about_handle && !address);
   const bool looks_invalid =
       address && ((crash.site == crash.api && crash.fault_in(RegionKind::null_page)) || is_filler_pattern(*address));
@@ -133,7 +136,9 @@ Lead inferred_from_call(const Crash& crash) {
     return h.state == HandleState::live || is_ruled_out(h);
   });
   if (all_live && !has_sign) return std::nullopt;
-  if (all_live && fails_on_parts) finding.summary = fmt::format("{} seems to have called {} after the handle's context had been destroyed.", capitalised(culprit(crash)), api);
+  if (all_live && fails_on_parts)
+    finding.summary = fmt::format("{} seems to have called {} after the handle's context had been destroyed.",
+                                  capitalised(culprit(crash)), api);
   if (all_live && !follows_link && !fails_on_parts) finding.against.add("The handle's memory is allocated.");
   add_fixes(crash, kind, finding);
   return finding;

@@ -22,12 +22,6 @@ struct Activation {
   Address on_stack = 0;  // An address in that C frame, where the release keeps one.
 };
 
-void append_utf8(std::string& text, uint32_t code) {
-  const int extra = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  text += static_cast<char>(extra == 0 ? code : (0xff80 >> extra & 0xff) | code >> (6 * extra));
-  for (int shift = 6 * (extra - 1); shift >= 0; shift -= 6) text += static_cast<char>(0x80 | (code >> shift & 63));
-}
-
 struct Reader {
   const Process& process;
   const PythonLayout& layout;

@@ -12,7 +12,7 @@ namespace {
 // A debugger's breakpoint is a SIGTRAP too, but leaves no trap instruction in the code.
 bool is_fatal(const Process& process, const ThreadState& thread) {
   if (!thread.signal || !dumps_core(thread.signal->number)) return false;
-  return thread.signal->number != SIGTRAP || thread.signal->sender ||
+  return thread.signal->number != SIGTRAP || thread.signal->code == SI_TKILL ||
          arch::follows_trap(process, thread.registers.pc());
 }
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <ctime>
+#include <chrono>
 
 #include "capture/targets/core_notes.hpp"
 #include "support/file.hpp"
@@ -34,7 +34,7 @@ void read_proc_files(int pid, TargetFacts& facts) {
   read_maps(proc_file(fmt::format("{}/maps", pid)), facts);
   read_auxv(proc_file(fmt::format("{}/auxv", pid)), facts);
   facts.host = trim(proc_file("sys/kernel/hostname"));
-  facts.time = std::time(nullptr);
+  facts.time = std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
 
   // The flags are the seventh field after the name, which may itself hold spaces and brackets.
   const std::string status = proc_file(fmt::format("{}/stat", pid));

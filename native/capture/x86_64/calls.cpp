@@ -102,6 +102,13 @@ bool ends_in_call(std::string_view code) {
   return false;
 }
 
+std::optional<Address> direct_call_target(std::string_view code, Address return_address) {
+  constexpr size_t kLength = 5;
+  const auto call =
+      code.size() >= kLength ? decode(code.substr(code.size() - kLength), return_address - kLength) : std::nullopt;
+  return call && call->is_call() && call->next() == return_address ? call->direct_target() : std::nullopt;
+}
+
 bool follows_call(const Memory& memory, Address return_address) {
   const std::string code = memory.bytes(return_address - kLongestCall, kLongestCall);
   return code.size() == kLongestCall && ends_in_call(code);

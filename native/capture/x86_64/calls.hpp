@@ -11,6 +11,8 @@ struct CallTarget {
 };
 
 bool ends_in_call(std::string_view code);
+std::optional<Address> direct_call_target(std::string_view code,
+                                          Address return_address);  // Of a call that ends `code`.
 bool follows_call(const Memory& memory, Address return_address);
 std::optional<CallTarget> call_target(const Memory& memory, Address return_address);
 

@@ -7,6 +7,8 @@ namespace cuda_why::arch {
 namespace {
 
 constexpr size_t kMostSteps = 40'000;
+constexpr uint64_t kMostCases = 512;
+constexpr uint64_t kFarthestCase = 64 << 10;
 
 using Offset = std::optional<int64_t>;  // From the frame's end.
 
@@ -14,6 +16,8 @@ struct State {
   Copies copies;
   Offset stack_pointer;
   Offset frame_pointer;
+  Address last_address_taken = 0;  // With the last comparison, this gives a switch's table and its length.
+  uint64_t last_compared = 0;
 };
 
 Offset moved(Offset offset, int64_t distance) {
@@ -67,6 +71,11 @@ State execute(const Decoded& instruction, const State& state) {
   const Offset pointed_to = instruction.is(ZYDIS_MNEMONIC_LEA) ? slot_of(source, state) : std::nullopt;
   if (pointed_to && next.copies.slots.contains(*pointed_to)) next.copies.lent.insert(*pointed_to);
 
+  if (instruction.is(ZYDIS_MNEMONIC_CMP) && source.type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
+    next.last_compared = source.imm.value.u;
+  if (instruction.is(ZYDIS_MNEMONIC_LEA) && source.mem.base == ZYDIS_REGISTER_RIP) {
+    next.last_address_taken = instruction.next() + static_cast<uint64_t>(source.mem.disp.value);
+  }
   if (instruction.is(ZYDIS_MNEMONIC_MOV) && holds(source, state)) {
     if (const auto number = whole_register(destination)) next.copies.registers.insert(*number);
     if (slot) next.copies.slots.insert(*slot);
@@ -92,6 +101,19 @@ std::optional<Address> target_of(const Decoded& instruction, const Memory& memor
   return instruction.target_slot() ? memory.word(*instruction.target_slot()) : instruction.direct_target();
 }
 
+// Position-independent code jumps through a table of 32-bit distances from the table itself.
+std::vector<Address> switch_targets(const Decoded& instruction, const State& state, const Memory& memory) {
+  std::vector<Address> targets;
+  if (!instruction.is(ZYDIS_MNEMONIC_JMP) || !whole_register(instruction.storage[0]) ||
+      state.last_compared >= kMostCases)
+    return targets;
+  for_each_entry<int32_t>(memory.bytes(state.last_address_taken, (state.last_compared + 1) * 4), [&](int32_t distance) {
+    const Address target = state.last_address_taken + distance;
+    if (target - instruction.address + kFarthestCase < 2 * kFarthestCase) targets.push_back(target);
+  });
+  return targets;
+}
+
 }  // namespace
 
 std::optional<FollowedArgument> follow_argument(const Memory& memory, Address entry,
@@ -110,6 +132,7 @@ std::optional<FollowedArgument> follow_argument(const Memory& memory, Address en
     if (!instruction) continue;
     if (is_interrupted ? address == pc : instruction->is_call() && instruction->next() == pc) stop = instruction;
     const State next = execute(*instruction, states.at(address));
+    for (const Address target : switch_targets(*instruction, next, memory)) reach(target, next);
     if (instruction->falls_through()) reach(instruction->next(), next);
     if (const auto target = instruction->is_call() ? std::nullopt : target_of(*instruction, memory))
       reach(*target, next);

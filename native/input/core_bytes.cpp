@@ -1,0 +1,141 @@
+#include "input/core_bytes.hpp"
+
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <utility>
+
+#include "support/bytes.hpp"
+#include "support/error.hpp"
+#include "support/text.hpp"
+
+namespace cuda_why {
+namespace {
+
+constexpr size_t kBlock = 128 << 10;
+constexpr uint64_t kLargestCore = 1ULL << 40;
+constexpr uint64_t kHeadersKept = 16 << 20;
+constexpr uint64_t kBulkSegment = 32 << 20;
+constexpr uint64_t kBulkEdge = 1 << 20;  // Stacks are at a segment's end, and malloc's headers at its start.
+constexpr int kMostPasses = 8;
+
+class PlainCore final : public CoreBytes {
+ public:
+  explicit PlainCore(File file) : file_(std::move(file)), size_(file_.size()) {}
+  uint64_t size() const override { return size_; }
+  size_t read_at(uint64_t offset, std::span<std::byte> out) const override { return file_.read_at(offset, out); }
+
+ private:
+  File file_;
+  uint64_t size_;
+};
+
+// It has no name, so nothing is left behind however the process ends.
+File nameless_file() {
+  const char* folder = std::getenv("TMPDIR");
+  std::string path = fmt::format("{}/cuda-why-XXXXXX", folder != nullptr && *folder != '\0' ? folder : "/tmp");
+  File file(mkstemp(path.data()));
+  if (file.descriptor() < 0) throw Error("cannot make a temporary file ({}); set TMPDIR", last_system_error());
+  unlink(path.c_str());
+  return file;
+}
+
+struct Range {
+  uint64_t start;
+  uint64_t end;
+};
+
+// Unpacks into a sparse temporary file. Most of a large core is tensors that no diagnosis reads, so the middles of
+// large segments are passed over, and fetched by another pass only if something does read them.
+class SpooledCore final : public CoreBytes {
+ public:
+  SpooledCore(std::unique_ptr<Stream> stream, std::function<std::unique_ptr<Stream>()> reopen)
+      : reopen_(std::move(reopen)) {
+    struct statvfs disk {};
+    room_ = fstatvfs(spool_.descriptor(), &disk) == 0 ? disk.f_bavail * disk.f_frsize / 2 : kLargestCore;
+    const uint64_t declared = plan(stream->peek(kBlock * 8));
+    size_ = copy(*stream, {0, declared});
+  }
+
+  uint64_t size() const override { return size_; }
+
+  size_t read_at(uint64_t offset, std::span<std::byte> out) const override {
+    const auto overlaps = [&](const Range& range) { return offset < range.end && offset + out.size() > range.start; };
+    for (auto missing = std::ranges::find_if(skipped_, overlaps); missing != skipped_.end();
+         missing = std::ranges::find_if(skipped_, overlaps)) {
+      Range wanted = *missing;
+      skipped_.erase(missing);
+      if (++passes_ == kMostPasses) {
+        wanted = {0, size_};
+        skipped_.clear();
+      }
+      copy(*reopen_(), wanted);
+    }
+    return spool_.read_at(offset, out);
+  }
+
+ private:
+  // Chooses what to skip, and returns how long the core says that it is: whatever follows is not read.
+  uint64_t plan(std::string_view start) {
+    const auto header = load<Elf64_Ehdr>(start);
+    if (!header || header->e_type != ET_CORE || header->e_machine != arch::kElfMachine) return kBlock;
+    const std::string_view table = slice(start, header->e_phoff, header->e_phnum * sizeof(Elf64_Phdr));
+    uint64_t end = header->e_shoff + sizeof(Elf64_Shdr);
+    bool has_heap = false;
+    for_each_entry<Elf64_Phdr>(table, [&](const Elf64_Phdr& segment) {
+      if (segment.p_filesz == 0) return;
+      if (segment.p_offset > kLargestCore || segment.p_filesz > kLargestCore) {
+        throw Error("the core claims to be larger than {}", byte_size(kLargestCore));
+      }
+      end = std::max(end, segment.p_offset + segment.p_filesz);
+      if (segment.p_type != PT_LOAD || segment.p_filesz < kBulkSegment || !reopen_) return;
+      // The brk heap, where the loader's and Python's records are, lies below the other large mappings.
+      if (!std::exchange(has_heap, true) && segment.p_vaddr < 0x7000'0000'0000) return;
+      skipped_.push_back({round_up(segment.p_offset + kBulkEdge, kBlock),
+                          round_down(segment.p_offset + segment.p_filesz - kBulkEdge, kBlock)});
+    });
+    const bool has_whole_table = table.size() == header->e_phnum * sizeof(Elf64_Phdr) && header->e_phnum != PN_XNUM;
+    return has_whole_table ? std::min(std::max(end, kHeadersKept), kLargestCore) : kLargestCore;
+  }
+
+  // Returns where the stream or the range ended.
+  uint64_t copy(Stream& stream, Range range) const {
+    std::string block(kBlock, '\0');
+    uint64_t offset = 0;
+    for (size_t count = kBlock; count == kBlock && offset < range.end; offset += count) {
+      count = stream.read(block);
+      const bool is_wanted = offset >= range.start && std::ranges::none_of(skipped_, [&](const Range& r) {
+                               return offset >= r.start && offset < r.end;
+                             });
+      if (!is_wanted || count == 0 || (block[0] == 0 && std::memcmp(block.data(), &block[1], count - 1) == 0)) continue;
+      if (count > room_) throw Error("unpacking it would take more than half of the free temporary space; set TMPDIR");
+      room_ -= count;
+      if (pwrite(spool_.descriptor(), block.data(), count, static_cast<off_t>(offset)) != static_cast<ssize_t>(count)) {
+        throw Error("cannot write a temporary file ({}); set TMPDIR", last_system_error());
+      }
+    }
+    if (offset > spool_.size() && ftruncate(spool_.descriptor(), static_cast<off_t>(offset)) != 0) {
+      throw Error("cannot extend a temporary file ({}); set TMPDIR", last_system_error());
+    }
+    return offset;
+  }
+
+  std::function<std::unique_ptr<Stream>()> reopen_;
+  File spool_ = nameless_file();
+  uint64_t size_ = 0;
+  mutable uint64_t room_ = 0;
+  mutable std::vector<Range> skipped_;
+  mutable int passes_ = 1;
+};
+
+}  // namespace
+
+std::unique_ptr<CoreBytes> plain_core(File file) { return std::make_unique<PlainCore>(std::move(file)); }
+
+std::unique_ptr<CoreBytes> spooled_core(std::unique_ptr<Stream> stream,
+                                        std::function<std::unique_ptr<Stream>()> reopen) {
+  return std::make_unique<SpooledCore>(std::move(stream), std::move(reopen));
+}
+
+}  // namespace cuda_why

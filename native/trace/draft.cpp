@@ -1,0 +1,173 @@
+#include "trace/draft.hpp"
+
+#include <csignal>
+
+#include "knowledge/functions.hpp"
+#include "knowledge/libraries.hpp"
+#include "support/names.hpp"
+#include "support/path.hpp"
+#include "support/text.hpp"
+
+namespace cuda_why {
+namespace {
+
+constexpr size_t kDeepestHandler = 8;
+
+Duty duty(const FrameLine& frame) { return duty_of(bare_name(frame.function)); }
+
+bool is_native(const DraftStack& stack) {
+  // One line that merely has an address and a symbol is more likely a log's than a stack's.
+  return !stack.frames.empty() && !stack.is_python() &&
+         (stack.frames[0].layout != Layout::guessed || stack.frames.size() > 1 || stack.follows_signal);
+}
+
+// The signal trampoline has no name in a stripped libc, and glog gives no library either.
+std::optional<size_t> find_unnamed_trampoline(const std::vector<FrameLine>& frames) {
+  const auto is_bare = [](const FrameLine& frame) {
+    return frame.function.empty() && (is_libc(frame.library) || library_stem(frame.library).starts_with("libpthread"));
+  };
+  for (size_t i = 0; i + 1 < std::min(frames.size(), kDeepestHandler); ++i) {
+    const bool is_glogs =
+        frames[i].function.empty() && frames[i].library.empty() && (i == 0 || duty(frames[i - 1]) == Duty::handling);
+    const Duty next = duty(frames[i + 1]);
+    if (family_of_library(frames[i].library) != nullptr || next == Duty::exiting || next == Duty::starting) break;
+    if (!is_bare(frames[i]) && !is_glogs) continue;
+    size_t last = i;  // A second handler comes through the same trampoline.
+    for (size_t later = i + 1; later < std::min(frames.size(), 2 * kDeepestHandler); ++later) {
+      if (frames[i].pc && frames[later].pc == frames[i].pc) last = later;
+    }
+    return last;
+  }
+  return std::nullopt;
+}
+
+// How many of the innermost frames are those of signal handlers.
+size_t handler_frames(const DraftStack& stack) {
+  const std::vector<FrameLine>& frames = stack.frames;
+  const bool is_printed_by_handler = frames[0].layout == Layout::in_process && stack.follows_signal;
+  const bool is_in_handler =
+      is_printed_by_handler || frames[0].is_signal_return ||
+      std::any_of(frames.begin(), frames.begin() + static_cast<ptrdiff_t>(std::min(frames.size(), kDeepestHandler)),
+                  [](const FrameLine& frame) { return duty(frame) == Duty::raising || duty(frame) == Duty::handling; });
+  const auto last =
+      std::find_if(frames.rbegin(), frames.rend(), [](const FrameLine& frame) { return frame.is_signal_return; });
+  if (last != frames.rend() && last != frames.rbegin() && is_in_handler)
+    return static_cast<size_t>(frames.rend() - last);
+  const auto trampoline = is_printed_by_handler ? find_unnamed_trampoline(frames) : std::nullopt;
+  return trampoline ? *trampoline + 1 : 0;
+}
+
+int crash_score(const Draft& draft, const DraftStack& stack) {
+  const ThreadHeading& heading = stack.heading;
+  const DraftStack* stop = find_where(draft.stacks, [](const DraftStack& other) { return other.is_stop_line; });
+  const bool is_raising = std::ranges::any_of(
+      stack.frames, [](const FrameLine& f) { return f.is_signal_return || duty(f) == Duty::raising; });
+  const bool is_named = heading.is_crashing || (!heading.key.empty() && heading.key == draft.crashing_thread);
+  const bool is_at_stop = stop != nullptr && stop->frames[0].pc && stop->frames[0].pc == stack.frames[0].pc;
+  if (stack.is_stop_line) return draft.crashing_thread.empty() && !stop->frames[0].pc ? 1 : 5;
+  if (is_named || is_at_stop) return 8;
+  if (heading.key.empty()) return stack.follows_signal ? 7 : 6;
+  return is_raising ? 4 : heading.key == "1" ? 3 : 2;
+}
+
+class Converter {
+ public:
+  explicit Converter(Snapshot& snapshot) : snapshot_(snapshot) {}
+
+  std::optional<LibraryIndex> library(const std::string& path) {
+    if (path.empty()) return std::nullopt;
+    const std::string normal = normalise_path(path);
+    const auto [known, is_new] = indexes_.try_emplace(normal, snapshot_.libraries.size());
+    if (!is_new) return known->second;
+    Library& added = snapshot_.libraries.emplace_back(
+        Library{.path = normal, .is_program = !contains_any(normal, {".so", ".dylib", ".dll"})});
+    if (family_of_library(normal) != nullptr) {
+      added.version =
+          library_stem(normal) == "libcuda" && version_in_name(normal) == "1" ? "" : version_in_name(normal);
+      added.installation = installation_of(normal);
+    }
+    return known->second;
+  }
+
+  Thread thread(const DraftStack& stack) {
+    Thread result{.id = stack.heading.id, .name = stack.heading.name};
+    const size_t handlers = handler_frames(stack);
+    if (snapshot_.threads.empty() && snapshot_.signal && handlers > 0) snapshot_.signal->handled = true;
+    for (const FrameLine& line : std::span(stack.frames).subspan(handlers)) {
+      result.frames.push_back({.pc = line.pc,
+                               .library = library(line.library),
+                               .offset = line.offset,
+                               .function = line.function,
+                               .file = line.file,
+                               .line = line.line,
+                               .is_signal_return = line.is_signal_return});
+    }
+    // `bt -20` and people's scissors leave gaps, which the numbers show.
+    const auto last_number = static_cast<size_t>(std::max(stack.frames.back().number.value_or(0), 0));
+    result.omitted_frames = std::max(stack.omitted, last_number + 1 - std::min(last_number + 1, stack.frames.size()));
+    for (size_t i = handlers + 1; i < stack.frames.size() && result.omitted_frames > 0 && result.omitted_at == 0; ++i) {
+      if (stack.frames[i].number > stack.frames[i - 1].number.value_or(0) + int64_t{1})
+        result.omitted_at = i - handlers;
+    }
+    if (result.omitted_frames > 0 && result.omitted_at == 0) result.omitted_at = result.frames.size();
+    return result;
+  }
+
+ private:
+  Snapshot& snapshot_;
+  std::map<std::string, LibraryIndex> indexes_;
+};
+
+std::vector<SourceLine> python_calls(const Draft& draft) {
+  const DraftStack* stack =
+      find_where(draft.stacks, [](const DraftStack& s) { return s.is_python() && s.heading.is_crashing; });
+  if (stack == nullptr)
+    stack = find_where(draft.stacks, [](const DraftStack& s) { return s.is_python() && s.heading.key.empty(); });
+  std::vector<SourceLine> calls;
+  if (stack == nullptr) return calls;
+  for (const FrameLine& frame : stack->frames) calls.push_back({frame.function, frame.file, frame.line});
+  if (stack->frames[0].layout == Layout::traceback) std::ranges::reverse(calls);
+  return calls;
+}
+
+// The address means nothing for a signal that was sent or for a protection fault, and is the pc for the others.
+std::optional<Signal> settled_signal(const Draft& draft) {
+  auto signal = draft.signal;
+  if (!signal) return signal;
+  if (signal->code <= 0 && signal->code) signal->code.reset(), signal->address.reset();
+  if (signal->code == SI_KERNEL || (signal->number != SIGSEGV && signal->number != SIGBUS)) signal->address.reset();
+  return signal;
+}
+
+}  // namespace
+
+bool Draft::has_native_frames() const { return std::ranges::any_of(stacks, is_native); }
+
+Snapshot to_snapshot(const Draft& draft) {
+  Snapshot snapshot{
+      .origin = Origin::text, .host = draft.host, .instruction = draft.instruction, .messages = draft.messages};
+  snapshot.signal = settled_signal(draft);
+  if (!draft.rank.empty()) snapshot.environment["RANK"] = draft.rank;
+  if (draft.region) snapshot.fault_region = Region{*draft.region};
+
+  std::vector<std::pair<int, const DraftStack*>> stacks;
+  for (const DraftStack& stack : draft.stacks) {
+    if (is_native(stack)) stacks.emplace_back(crash_score(draft, stack), &stack);
+  }
+  std::ranges::stable_sort(stacks, std::greater{}, [](const auto& scored) { return scored.first; });
+  Converter converter(snapshot);
+  for (const auto& [score, stack] : stacks) {
+    // A stack with no heading is the crashing thread's again, or one that an exception recorded.
+    const bool is_other_thread =
+        !stack->heading.key.empty() && score < 8 && stack->heading.key != stacks.front().second->heading.key;
+    if (snapshot.threads.empty() || is_other_thread) snapshot.threads.push_back(converter.thread(*stack));
+  }
+  for (const std::string& path : draft.libraries) converter.library(path);
+
+  if (snapshot.threads.empty()) snapshot.threads.emplace_back();
+  snapshot.threads.front().python = python_calls(draft);
+  if (snapshot.threads.front().name.empty()) snapshot.threads.front().name = draft.crashing_thread_name;
+  return snapshot;
+}
+
+}  // namespace cuda_why

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "snapshot/snapshot.hpp"
+
+namespace cuda_why {
+
+// How sure it is that a line reports the crash's signal.
+enum class Authority {
+  none,
+  mention,  // A launcher's summary, or prose.
+  shell,    // The process has ended.
+  witness,  // A debugger, a handler or the kernel, at the crash itself.
+};
+
+struct ThreadHeading {
+  std::string key;  // As the debugger numbers it.
+  std::optional<int> id;
+  std::string name;
+  bool is_crashing = false;
+};
+
+// What a line says, other than being a frame. Most lines say one of these things, or none.
+struct FactLine {
+  Authority authority = Authority::none;
+  std::optional<int> signal;
+  std::optional<int> code;
+  std::optional<Address> address;
+  std::optional<RegionKind> region;
+  std::optional<Instruction> instruction;
+  std::optional<Message> message;
+  std::optional<ThreadHeading> thread;  // The frames that follow are this thread's.
+  std::string crashing_thread;          // A key.
+  std::string crashing_thread_name;
+  std::string library;  // From a list of those loaded; or, with `signal`, the one that faulted.
+  std::optional<Address> pc;
+  bool starts_aside = false;  // The frames that follow are not a thread's, but those of an allocation or a free.
+
+  bool says_anything() const;
+};
+
+// `previous` is the line before, which may be the gdb command that this one answers.
+FactLine parse_fact_line(std::string_view text, std::string_view previous);
+
+}  // namespace cuda_why

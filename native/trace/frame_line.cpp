@@ -1,0 +1,213 @@
+// Tools differ in how a frame's line begins, and hardly at all in the pieces that follow. So each tool has a row for
+// its beginning, and all share the peeling of the rest.
+#include "trace/frame_line.hpp"
+
+#include "knowledge/libraries.hpp"
+#include "support/names.hpp"
+#include "support/text.hpp"
+#include "trace/pattern.hpp"
+
+namespace cuda_why {
+namespace {
+
+constexpr size_t kMostPieces = 6;
+constexpr uint64_t kLargestApiFunction = 0x1000;
+constexpr uint64_t kLargestFunction = 0x20000;
+
+struct Beginning {
+  Layout layout;
+  Pattern pattern;
+};
+
+const std::vector<Beginning>& beginnings() {
+  using enum Layout;
+  static const std::vector<Beginning> rows{
+      // lldb, PyTorch
+      {debugger, R"(^(?:\* )?frame #(?P<number>\d+): (?:(?P<pc>HEX) ?)?(?:(?P<library>[^ `]+)`)?(?P<rest>.*))"},
+      // gdb, ASan, coredumpctl, eu-stack, LLVM
+      {debugger, R"(^\\?#(?P<number>\d+) +(?:(?P<pc>HEX)(?: +in)?(?: +|$))?(?P<rest>.*))"},
+      // glog, absl
+      {in_process, R"(^@ +(?:(?P<pc>HEX)|\(nil\)) +(?:\(unknown\) +|\d+ +)?(?P<rest>\S.*))"},
+      // backtrace_symbols, as glibc, Open MPI, UCX, MXNet and TensorFlow print it
+      {in_process,
+       R"(^(?:\[ *(?P<number>\d+)\] *|\[bt\] \(\d+\) *|\d+#? +)?(?P<library>[^ ()\[\]]*[/.][^ ()\[\]]*|[\w-]+) ?\((?P<rest>[^ ].*?)?(?:(?P<sign>[-+])(?P<distance>HEX|0))?\) ?\[(?P<pc>HEX)\]$)"},
+      {in_process,
+       R"(^(?:\[ *(?P<number>\d+)\] *|\[bt\] \(\d+\) *|\d+ +)?(?P<library>[^ ()\[\]]+) ?(?:\((?P<rest>\w*)(?P<sign>\+)(?P<distance>HEX)\)$|\[(?P<pc>HEX)\]$))"},
+      // valgrind
+      {debugger, R"(^(?:at|by) (?P<pc>HEX): (?P<rest>.*))"},
+      // compute-sanitizer
+      {debugger,
+       R"(^Host Frame: ?(?:(?P<library>[^ ]*/[^ ]*) (?:\((?P<symbol>.*)\) )?(?P<rest2>\[HEX\])$|(?P<rest>.*)))"},
+      {python, R"re(^File "(?P<file>.*)", line (?P<line>\d+) in (?P<rest>\S+))re"},
+      {traceback, R"re(^File "(?P<file>.*)", line (?P<line>\d+), in (?P<rest>\S+))re"},
+      // Java's hs_err
+      {debugger, R"(^(?:# +)?[CV] +(?:\[(?P<library>[^\]]+)\+(?P<offset>HEX)\] *(?P<rest>.*)|(?P<pc>HEX)$))"},
+      // UCX with line numbers, Rust
+      {in_process, R"(^(?P<number>\d+):? +(?P<pc>HEX) +(?:- )?(?P<rest>[A-Za-z_?<].*))"},
+      // macOS, TensorRT-LLM
+      {in_process, R"(^(?P<number>\d+) +(?P<library>[\w.+?-]+) +(?P<pc>HEX) (?P<rest>.*))"},
+      // Boost
+      {in_process, R"(^(?P<number>\d+)# +(?:(?P<pc>HEX) )?(?P<rest>.*))"},
+      // Julia
+      {debugger, R"(^unknown function \(ip: (?P<pc>HEX)\)(?P<rest>.*))"},
+      {debugger, R"(^(?P<rest>\S+ at \S+(?: \(unknown line\)|\.(?:jl|c|cpp|h):\d+(?: \[inlined\])?))$)"},
+      // Go, which shows only the call into C
+      {debugger, R"(\._Cfunc_(?P<rest>\w+)\()"},
+  };
+  return rows;
+}
+
+const std::vector<Pattern>& endings() {
+  static const std::vector<Pattern> patterns{
+      R"( ?(?:\(BuildId: \w+\)|\(unknown line\)|\[inlined\]|\[opt\]|\[artificial\]|<null>)$)",
+      R"((?:^| )\((?P<pc>HEX) in (?P<place>.*)\)$)",
+      R"((?:^| )\((?P<library>[^()]+?) ?\+ ?(?P<offset>HEX)\)$)",
+      R"((?:^| )\((?:in (?P<library>[^()]+)|(?P<place>[^ ()]+:\d+)|<unknown module>)\)$)",
+      R"((?:^| )\[(?P<offset>HEX)\]$)",
+      R"((?:^| )(?:from|at|in) +(?P<place>[^ ()]*[./:][^ ()]*|/[^()]*(?:\.so[.\d]*|:\d+))$)",
+      R"( +(?P<place>[^ ()]*[./?][^ ()]*:\d+(?::\d+)?)$)",
+      R"(\] in (?P<library>[\w+-]+)()$)",
+      R"( ?\+ ?(?P<distance>HEX|\d+)$)",
+  };
+  return patterns;
+}
+
+void set_place(FrameLine& frame, std::string_view place) {
+  static const Pattern source(R"(^(?P<file>.*?):(?P<line>\d+)(?::\d+)?$)");
+  const auto match = source.find(place);
+  const std::string_view path = match ? (*match)["file"] : place;
+  if (path.starts_with('?') || path == ":") return;
+  if (!match || contains(path, ".so") || path.ends_with(".dylib")) {
+    if (!path.ends_with("...")) frame.library = path;
+    return;
+  }
+  frame.file = path;
+  frame.line = parse_int((*match)["line"]).value_or(0);
+}
+
+// gdb prints the arguments after a space; a C++ signature has none before its bracket. lldb has no space, but has "=".
+std::string_view without_arguments(std::string_view text) {
+  size_t depth = 0;
+  size_t last_open = std::string_view::npos;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '(' && depth == 0) {
+      const bool is_in_name =
+          starts_with_any(text.substr(i), {"(anonymous", "(*", "(below"}) || text.substr(0, i).ends_with("decltype ");
+      if (i > 0 && text[i - 1] == ' ' && !is_in_name) return text.substr(0, i - 1);
+      last_open = i;
+    }
+    if (text[i] == '(' ||
+        (text[i] == '<' && !text.substr(0, i).ends_with("operator") && !text.substr(0, i).ends_with("operator<")))
+      ++depth;
+    if ((text[i] == ')' || text[i] == '>') && depth > 0) --depth;
+  }
+  return last_open != std::string_view::npos && contains(text.substr(last_open), "=") ? text.substr(0, last_open)
+                                                                                      : text;
+}
+
+// Without a symbol table, in-process printers give the nearest export, however far away it is.
+void distrust_name(FrameLine& frame, std::optional<uint64_t> distance) {
+  const bool is_drivers =
+      matches(frame.function,
+              "cudbg*|cuEGLApiInit|cuVDPAUCtxCreate|cuGetExportTable|cuMemGetAttribute*|cuProfilerStop") &&
+      (distance > 0x100U || !distance) && frame.layout == Layout::in_process;
+  if (is_drivers && frame.library.empty()) frame.library = "libcuda.so";
+  frame.is_signal_return |=
+      is_one_of(frame.function, {"killpg", "__sigaction", "__restore_rt", "_sigtramp", "__kernel_rt_sigreturn"});
+  const bool is_stripped = family_of_library(frame.library) != nullptr || is_libc(frame.library);
+  if (is_drivers || frame.function == "__nss_database_lookup" ||
+      distance > (is_stripped ? kLargestApiFunction : kLargestFunction) ||
+      matches(frame.function, "??|???|n/a|(unknown)|<unknown*|_fini|___lldb_unnamed_symbol*|0x*")) {
+    frame.function.clear();
+  }
+}
+
+FrameLine build(Layout layout, const Match& start) {
+  FrameLine frame{.layout = layout,
+                  .number = parse_int(start["number"]),
+                  .pc = parse_hex(start["pc"]),
+                  .offset = parse_hex(start["offset"]),
+                  .library = std::string(start["library"]),
+                  .file = std::string(start["file"]),
+                  .line = parse_int(start["line"]).value_or(0)};
+  std::optional<uint64_t> distance = parse_hex(start["distance"]);
+  const std::string joined = start.has("rest2") ? std::string(start["symbol"]) + " " + std::string(start["rest2"])
+                                                : std::string(start["rest"]);
+  std::string_view rest = trim(joined);
+  for (size_t i = 0; i < kMostPieces && layout != Layout::python && layout != Layout::traceback; ++i) {
+    const auto piece = find_any(endings(), rest);
+    if (!piece) break;
+    if (piece->has("pc")) frame.pc = parse_hex((*piece)["pc"]);
+    if (piece->has("offset")) frame.offset = parse_hex((*piece)["offset"]);
+    if (piece->has("library")) frame.library = (*piece)["library"];
+    if (piece->has("place")) set_place(frame, (*piece)["place"]);
+    if (const auto text = (*piece)["distance"]; !text.empty())
+      distance = text.starts_with("0x") ? parse_hex(text) : std::optional<uint64_t>(parse_int(text));
+    rest = trim(rest.substr(0, rest.size() - piece->whole.size() + (piece->whole.starts_with(']') ? 1 : 0)));
+  }
+  frame.is_signal_return = rest.starts_with("<signal handler called>");
+  if (rest.starts_with("<unknown") || rest.empty()) {
+    if (!frame.offset) frame.offset = distance;
+  } else if (!frame.is_signal_return) {
+    frame.function =
+        rest == "(below main)" ? "__libc_start_main" : demangle(before(trim(without_arguments(rest)), "@"));
+  }
+  if (frame.library == "???") frame.library.clear();
+  distrust_name(frame, start["sign"] == "-" ? std::optional(UINT64_MAX) : distance);
+  return frame;
+}
+
+}  // namespace
+
+std::optional<FrameLine> parse_frame_line(std::string_view text) {
+  for (const Beginning& beginning : beginnings()) {
+    const auto start = beginning.pattern.find(text);
+    if (!start) continue;
+    FrameLine frame = build(beginning.layout, *start);
+    // Prose has "#1 reason" too, and arrays have "name[0x10]".
+    const bool has_substance = frame.pc || frame.offset || !frame.file.empty() || !frame.library.empty() ||
+                               frame.is_signal_return || contains_any(text, {"(", "::"});
+    const bool is_prose =
+        !frame.pc && !contains_any(frame.function, {"(", "<", "::", "operator"}) && contains(frame.function, " ");
+    const bool is_index = beginning.layout == Layout::in_process && frame.function.empty() && !frame.offset &&
+                          frame.pc && *frame.pc < 0x10000 && !frame.library.empty();
+    if (has_substance && !is_prose && !is_index) return frame;
+  }
+  return std::nullopt;
+}
+
+std::optional<FrameLine> parse_stop_line(std::string_view text) {
+  static const Pattern stop(R"(^(?:(?P<pc>HEX) in (?P<rest>.* \(.*)|(?P<rest2>[\w:~<>]+ \(.*\)(?: at \S+:\d+)?)$))");
+  const auto match = stop.find(text);
+  return match ? std::optional(build(Layout::debugger, *match)) : std::nullopt;
+}
+
+std::optional<FrameLine> guess_frame_line(std::string_view text) {
+  static const Pattern address(R"((?P<pc>0x[0-9a-fA-F]{5,16}|\b[0-9a-fA-F]{12,16}\b)|^\W*\d{1,3}\W|[+!]0x)");
+  static const Pattern library(R"((?P<library>[\w./+-]*\blib[\w.+-]*\.so(?:\.\d+)*))");
+  static const Pattern symbol(
+      R"(\b(?P<function>_Z\w{4,}|(?:\w+::)+~?\w+|(?:__)?(?:cu|nccl)[a-z]*[A-Z]\w+|__(?:libc|cxa|run)_\w+|_dl_\w+))");
+  const auto place = library.find(text);
+  const auto name = symbol.find(text);
+  const auto number = address.find(text);
+  if (!number || (!place && !name) || split(text, " ").size() > 12) return std::nullopt;
+  return FrameLine{.layout = Layout::guessed,
+                   .pc = parse_hex((*number)["pc"]),
+                   .function = name ? demangle((*name)["function"]) : "",
+                   .library = place ? std::string((*place)["library"]) : ""};
+}
+
+bool starts_frame(std::string_view text) {
+  static const Pattern start(R"(^(?:\\?#\d+(?: |$)|Host Frame:|HEX in |\[ *\d+\]$|(?:\* )?frame #\d|(?:at|by) HEX: ))");
+  return start.find(text).has_value();
+}
+
+bool continues_frame(std::string_view so_far, std::string_view next) {
+  static const Pattern rest_of_line(R"(^(?:(?:from|at) +(?:\S+|/.*\.so[.\d]*)$|in +\S*/\S*$|\(.*=|\(\)))");
+  static const Pattern unfinished(R"((?: (?:from|at|in)|^#\d+|^\[ *\d+\])$)");
+  if (next.empty() || starts_frame(next) || next.starts_with("(gdb)")) return false;
+  const bool is_open = std::ranges::count(so_far, '(') > std::ranges::count(so_far, ')');
+  return (is_open && contains_any(next, {"=", ")", ","})) || rest_of_line.find(next) || unfinished.find(so_far);
+}
+
+}  // namespace cuda_why

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "snapshot/snapshot.hpp"
+
+namespace cuda_why {
+
+enum class Layout {
+  debugger,    // It starts at the faulting frame, and its names are right.
+  in_process,  // A signal handler printed it: it starts with the handler, and its names are only the nearest export.
+  python,      // faulthandler: innermost first.
+  traceback,   // Python's own: innermost last.
+  guessed,     // None that is known.
+};
+
+struct FrameLine {
+  Layout layout = Layout::debugger;
+  std::optional<int> number;
+  std::optional<Address> pc;
+  std::optional<Address> offset;
+  std::string function;
+  std::string library;
+  std::string file;
+  int line = 0;
+  bool is_signal_return = false;
+};
+
+std::optional<FrameLine> parse_frame_line(std::string_view text);
+std::optional<FrameLine> parse_stop_line(std::string_view text);   // gdb's unnumbered line after a signal.
+std::optional<FrameLine> guess_frame_line(std::string_view text);  // An address beside a library or a symbol.
+
+bool starts_frame(std::string_view text);
+// Whether `next` is the rest of a frame that gdb, a terminal or a mailer wrapped.
+bool continues_frame(std::string_view so_far, std::string_view next);
+
+}  // namespace cuda_why
