@@ -13,6 +13,7 @@ function(sources_in result)
 endfunction()
 
 embed_text(${PROJECT_SOURCE_DIR}/docs/causes.md)
+embed_text(${CMAKE_CURRENT_SOURCE_DIR}/batch/page.html)
 
 # From a stopped process to a report. The plugin's library and the command share it.
 sources_in(engine_sources support snapshot knowledge capture analysis report)

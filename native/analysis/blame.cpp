@@ -13,7 +13,11 @@ const ViewFrame* default_blame(const Crash& crash) {
   // Whoever called exit, or loaded a library, did not write the destructors and initialisers that then ran.
   const ViewFrame* hook = nullptr;
   const ViewFrame* first_caller = nullptr;
+  bool past_interpreter = false;
   for (const ViewFrame& frame : crash.frames()) {
+    // Beyond the interpreter, a native frame with no library is more probably the interpreter's than the user's.
+    past_interpreter |= frame.role == Role::interpreter;
+    if (past_interpreter && frame.role == Role::code && frame.library == nullptr) continue;
     if (is_users_own(frame)) return &frame;
     if (frame.is_caller() && first_caller == nullptr) first_caller = &frame;
     const bool is_foreign = frame.library != nullptr && !is_system_runtime(frame.library->path) &&

@@ -72,7 +72,7 @@ bool Crash::was_refused() const { return died_of(SIGSEGV) && snapshot.signal->co
 bool Crash::is_wild_jump() const {
   if (snapshot.instruction && snapshot.instruction->access) return snapshot.instruction->access == Access::execute;
   return is_text() && is_bad_access() && frames().size() > 1 && frames()[0].role == Role::wild &&
-         frames()[1].library != nullptr && (!fault_address() || fault_address() == frames()[0].native->pc);
+         frames()[1].role != Role::wild && (!fault_address() || fault_address() == frames()[0].native->pc);
 }
 
 bool Crash::was_sent() const {

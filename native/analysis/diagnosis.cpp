@@ -81,6 +81,10 @@ Diagnosis diagnose(const Crash& crash) {
   if (findings.empty()) findings.push_back(unknown(crash));
 
   Diagnosis diagnosis{.verdict = findings.front(), .alternatives = {findings.begin() + 1, findings.end()}};
+  // Text proves nothing, so a second cause there is only what the first may have brought about.
+  for (Finding& rival : diagnosis.alternatives) {
+    if (crash.is_text()) rival.confidence = Confidence::possible;
+  }
   std::erase_if(diagnosis.alternatives, [&](const Finding& rival) {
     const bool is_weak = !rival.against.empty() || rival.cause == "not-cuda";
     return rival.confidence == Confidence::possible &&

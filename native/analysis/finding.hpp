@@ -37,6 +37,10 @@ struct Finding {
   std::string_view cause;            // Set by ranking.
 };
 
+inline std::string verdict_text(const Finding& finding) {
+  return finding.cause == "unknown" ? "unknown" : fmt::format("{} ({})", finding.cause, name_of(finding.confidence));
+}
+
 template <class... Args>
 Finding found(Confidence confidence, fmt::format_string<Args...> summary, Args&&... args) {
   return {.confidence = confidence, .summary = fmt::format(summary, std::forward<Args>(args)...)};

@@ -39,6 +39,14 @@ std::optional<Clash> compare(const Library& first, const Library& second) {
   return Clash{&first, &second, false};
 }
 
+// Text may give one file under a link's name, or with no folder.
+bool may_be_one_file(const Snapshot& snapshot, const Library& left, const Library& right) {
+  const bool share_folder = folder_of(left) == folder_of(right) || folder_of(left).empty() || folder_of(right).empty();
+  return real_path_of(left) == real_path_of(right) ||
+         (snapshot.origin == Origin::text && share_folder && library_stem(left.path) == library_stem(right.path) &&
+          !Version(left.version).differs_from(Version(right.version)));
+}
+
 // A process may hold two whole sets, each bound within itself under renamed sonames.
 bool has_matching_copy(const Snapshot& snapshot, const Library& part, const Library& partner) {
   return std::ranges::any_of(copies_of(snapshot, partner), [&](const Library* copy) {
@@ -102,16 +110,13 @@ std::vector<const Library*> copies_of(const Snapshot& snapshot, const Library& l
   const std::string_view runtime = singleton_runtime(library.path);
   const std::string stem = library_stem(library.path);
   for (const Library& other : snapshot.libraries) {
-    const bool is_copy = runtime.empty() ? library_stem(other.path) == stem : singleton_runtime(other.path) == runtime;
-    // Text may give one file under two names, or under its bare name.
-    const bool is_listed =
-        is_copy && std::ranges::any_of(copies, [&](const Library* known) {
-          return real_path_of(*known) == real_path_of(other) ||
-                 (snapshot.origin == Origin::text && library_stem(known->path) == library_stem(other.path) &&
-                  !Version(known->version).differs_from(Version(other.version)) &&
-                  (folder_of(*known) == folder_of(other) || folder_of(*known).empty() || folder_of(other).empty()));
-        });
-    if (is_copy && !is_listed) copies.push_back(&other);
+    if (runtime.empty() ? library_stem(other.path) != stem : singleton_runtime(other.path) != runtime) continue;
+    const auto known = std::ranges::find_if(copies, [&](const Library* copy) { return may_be_one_file(snapshot, *copy, other); });
+    if (known == copies.end()) {
+      copies.push_back(&other);
+    } else if (folder_of(**known).empty()) {
+      *known = &other;
+    }
   }
   return copies;
 }
@@ -159,6 +164,11 @@ std::optional<DriverProblem> find_driver_problem(const Snapshot& snapshot) {
   }
   const Version version(driver->version);
   if (version.known_parts() < 2) return std::nullopt;
+  for (const Library& part : snapshot.libraries) {
+    if (family_of_library(part.path) != family_of_library(driver->path) || Version(part.version).known_parts() < 2 || !version.differs_from(Version(part.version))) continue;
+    return DriverProblem{fmt::format("{} and {} are from different drivers.", provenance(*driver), provenance(part)),
+                         "Remove the left-over libraries of the other driver, or take their folder off the search path."};
+  }
   const bool is_compat = contains(real_path_of(*driver), "/compat/");
   const Version kernel(snapshot.kernel_driver);
   if (is_compat ? version.is_older_than(kernel) : version.differs_from(kernel)) {

@@ -44,12 +44,6 @@ void read_toolchains(const Process& process, Snapshot& snapshot) {
   if (process.libc() != nullptr) snapshot.libraries[process.libc()->index].version = process.glibc_version();
 }
 
-std::string first_names(std::vector<std::string> names) {
-  const size_t rest = names.size() - std::min(names.size(), kFilesNamed);
-  names.resize(names.size() - rest);
-  return join(names, ", ") + (rest > 0 ? fmt::format(" and {} more", rest) : "");
-}
-
 void note_gaps(const Process& process, Snapshot& snapshot) {
   std::vector<std::string> missing;
   std::vector<std::string> different;
@@ -60,13 +54,13 @@ void note_gaps(const Process& process, Snapshot& snapshot) {
   }
   if (!different.empty()) {
     snapshot.gaps.push_back(
-        fmt::format("Not used, because the process ran another build: {}.", first_names(different)));
+        fmt::format("Not used, because the process ran another build: {}.", some_of(different, kFilesNamed)));
   }
   if (!missing.empty()) {
     snapshot.gaps.push_back(
         fmt::format("Not found: {}. Frames in them have no names; give --sysroot or --exe, or run cuda-why where the "
                     "crash happened.",
-                    first_names(missing)));
+                    some_of(missing, kFilesNamed)));
   }
   if (!process.knows_load_order())
     snapshot.gaps.emplace_back("The loader's list of libraries is damaged or absent, so their order is unknown.");

@@ -34,6 +34,23 @@ void add_report_options(CLI::App& app, ReportCommand& command) {
   add_capture_options(app, command.capture);
 }
 
+CLI::App* add_batch(CLI::App& parent, BatchCommand& command) {
+  CLI::App& app = *parent.add_subcommand("batch", "Group many cores, snapshots and logs into the few bugs that they are");
+  BatchOptions& options = command.options;
+  const auto positive = CLI::Range(1U, 1U << 24).description("");
+  app.add_option("PATH", command.paths, "Files, and folders to search")->required()->type_name("");
+  app.add_flag("--json", command.json, "Print JSON");
+  app.add_option("--html", command.html, "Also write a self-contained page")->type_name("FILE");
+  app.add_option("--markdown", command.markdown, "Also write Markdown, for a bug report")->type_name("FILE");
+  app.add_option("--save-dir", options.save_folder, "Save each file's snapshot here, and skip those already saved")->type_name("DIR");
+  app.add_option("--host", options.host, "The host of the crashes that do not name theirs")->type_name("NAME");
+  app.add_option("-j,--jobs", options.workers, "How many files to read at once; by default, one for each CPU")->check(positive)->type_name("N");
+  app.add_option("--timeout", options.seconds, "The most time for one file")->check(positive)->type_name("SECONDS")->capture_default_str();
+  app.add_option("--memory", options.mebibytes, "The most memory for one file")->check(positive)->type_name("MIB")->capture_default_str();
+  add_capture_options(app, options.capture);
+  return &app;
+}
+
 }  // namespace
 
 Command parse_command_line(int argc, char** argv) {
@@ -51,12 +68,16 @@ Command parse_command_line(int argc, char** argv) {
   add_view("libs", View::libraries, "Show the load and finalisation order, and why each CUDA library was picked");
   add_view("handles", View::handles, "Show the state of the handles given to the CUDA calls on the stack");
 
+  BatchCommand batch;
+  const CLI::App* batch_app = add_batch(app, batch);
+
   ExplainCommand explain;
   CLI::App* explain_app = app.add_subcommand("explain", "Describe a cause, or list them all");
   explain_app->add_option("CAUSE", explain.cause)->type_name("");
 
   try {
     app.parse(argc, argv);
+    if (batch_app->parsed()) return batch;
     if (explain_app->parsed()) return explain;
     if (report.file.empty()) throw CLI::RequiredError("A core dump, a snapshot or a text file");
     return report;

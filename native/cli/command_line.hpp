@@ -2,6 +2,7 @@
 
 #include <variant>
 
+#include "batch/options.hpp"
 #include "capture/options.hpp"
 #include "report/render.hpp"
 
@@ -17,12 +18,20 @@ struct ReportCommand {
   CaptureOptions capture;
 };
 
+struct BatchCommand {
+  std::vector<std::string> paths;
+  bool json = false;
+  std::string html;
+  std::string markdown;
+  BatchOptions options;
+};
+
 struct ExplainCommand {
   std::string cause;
 };
 
 // An ExitStatus means that there is nothing more to do: the help, or a mistake, has been printed.
-using Command = std::variant<ExitStatus, ReportCommand, ExplainCommand>;
+using Command = std::variant<ExitStatus, ReportCommand, BatchCommand, ExplainCommand>;
 
 Command parse_command_line(int argc, char** argv);
 

@@ -1,9 +1,12 @@
+#include "batch/reports.hpp"
+#include "batch/run_batch.hpp"
 #include "cli/command_line.hpp"
 #include "cli/terminal.hpp"
 #include "input/open_input.hpp"
 #include "report/explain.hpp"
 #include "snapshot/json.hpp"
 #include "support/error.hpp"
+#include "support/file.hpp"
 
 namespace cuda_why {
 namespace {
@@ -20,6 +23,19 @@ int execute(const ReportCommand& command) {
   }
   if (!command.save.empty()) save_snapshots(command.save, snapshots);
   return kReported;
+}
+
+int execute(const BatchCommand& command) {
+  for (const std::string& page : {command.html, command.markdown}) {
+    if (!page.empty()) check_replaceable(page);
+  }
+  ProgressLine progress;
+  const Batch batch = run_batch(command.paths, command.options, {command.html, command.markdown}, [&](size_t done, size_t total) { progress.show(done, total); });
+  progress.clear();
+  print(stdout, command.json ? batch_json(batch) : batch_text(batch, wants_colour(stdout)));
+  if (!command.html.empty()) write_file(command.html, batch_html(batch));
+  if (!command.markdown.empty()) write_file(command.markdown, batch_markdown(batch));
+  return batch.groups.empty() ? kUnreadable : kReported;
 }
 
 int execute(const ExplainCommand& command) {

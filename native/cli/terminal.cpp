@@ -25,4 +25,14 @@ void print(std::FILE* stream, std::string_view text) {
 
 void complain(std::string_view sentence) { std::fprintf(stderr, "cuda-why: %s.\n", printable(sentence).c_str()); }
 
+void ProgressLine::show(size_t done, size_t total) {
+  is_shown_ = isatty(STDERR_FILENO) != 0;
+  if (is_shown_) std::fprintf(stderr, "\rRead %zu of %zu files", done, total);
+}
+
+void ProgressLine::clear() {
+  if (is_shown_) std::fputs("\r\x1b[K", stderr);
+  is_shown_ = false;
+}
+
 }  // namespace cuda_why

@@ -9,4 +9,14 @@ bool wants_colour(std::FILE* stream);
 void print(std::FILE* stream, std::string_view text);  // Throws an Error if it cannot be written.
 void complain(std::string_view sentence);
 
+// A count that overwrites itself on standard error, if that is a terminal.
+class ProgressLine {
+ public:
+  void show(size_t done, size_t total);
+  void clear();
+
+ private:
+  bool is_shown_ = false;
+};
+
 }  // namespace cuda_why

@@ -154,8 +154,6 @@ const Codec* codec_of(std::string_view start) {
 
 }  // namespace
 
-bool is_compressed(std::string_view start) { return codec_of(start) != nullptr; }
-
 std::unique_ptr<Stream> decompressed(std::unique_ptr<Stream> packed) {
   const Codec* codec = codec_of(packed->peek(8));
   return codec != nullptr ? codec->open(std::move(packed)) : std::move(packed);

@@ -4,8 +4,6 @@
 
 namespace cuda_why {
 
-bool is_compressed(std::string_view start);
-
 // Unpacks zstd, lz4, xz or gzip, and passes anything else through. Data that is cut short or damaged ends there; only
 // if nothing at all can be unpacked is that an Error.
 std::unique_ptr<Stream> decompressed(std::unique_ptr<Stream> packed);

@@ -40,6 +40,15 @@ std::unique_ptr<CoreBytes> open_core(const std::string& path, std::unique_ptr<St
   return spooled_core(std::move(stream), [path] { return open_stream(path); });
 }
 
+// Real logs shrink a hundredfold at best.
+std::unique_ptr<Stream> without_bombs(const std::string& path, std::unique_ptr<Stream> text) {
+  constexpr uint64_t kAlwaysAllowed = 256 << 20;
+  constexpr uint64_t kLargestRatio = 500;
+  if (is_inherited(path)) return text;
+  return limited(std::move(text), std::max(kAlwaysAllowed, File::open(path).size() * kLargestRatio),
+                 fmt::format("it unpacks to more than {} times its size, like a decompression bomb; if it is a real log, unpack it first", kLargestRatio));
+}
+
 // systemd-coredump names a core "core.COMM.UID.BOOT_ID.PID.MICROSECONDS", and notes the host in an attribute.
 void add_file_facts(const std::string& path, Snapshot& snapshot) {
   struct stat status {};
@@ -75,7 +84,7 @@ std::vector<Snapshot> open_input(const std::string& path, const CaptureOptions& 
   if (start.starts_with(ELFMAG)) {
     snapshots.push_back(capture(CoreTarget(open_core(path, std::move(stream))), options));
   } else {
-    snapshots = read_trace(std::move(stream));
+    snapshots = read_trace(without_bombs(path, std::move(stream)));
     for (Snapshot& snapshot : snapshots) place_frames(snapshot, options);
   }
   for (Snapshot& snapshot : snapshots) add_file_facts(path, snapshot);

@@ -40,6 +40,23 @@ class StringStream final : public Stream {
   size_t position_ = 0;
 };
 
+class LimitedStream final : public Stream {
+ public:
+  LimitedStream(std::unique_ptr<Stream> inner, uint64_t limit, std::string complaint) : inner_(std::move(inner)), left_(limit), complaint_(std::move(complaint)) {}
+
+ private:
+  size_t produce(std::span<char> out) override {
+    const size_t count = inner_->read(out);
+    if (count > left_) throw Error("{}", complaint_);
+    left_ -= count;
+    return count;
+  }
+
+  std::unique_ptr<Stream> inner_;
+  uint64_t left_;
+  std::string complaint_;
+};
+
 }  // namespace
 
 size_t Stream::read(std::span<char> out) {
@@ -62,5 +79,9 @@ std::string_view Stream::peek(size_t size) {
 std::unique_ptr<Stream> stream_of(File file) { return std::make_unique<FileStream>(std::move(file)); }
 
 std::unique_ptr<Stream> stream_of(std::string bytes) { return std::make_unique<StringStream>(std::move(bytes)); }
+
+std::unique_ptr<Stream> limited(std::unique_ptr<Stream> stream, uint64_t limit, std::string complaint) {
+  return std::make_unique<LimitedStream>(std::move(stream), limit, std::move(complaint));
+}
 
 }  // namespace cuda_why

@@ -30,4 +30,7 @@ class Stream {
 std::unique_ptr<Stream> stream_of(File file);
 std::unique_ptr<Stream> stream_of(std::string bytes);
 
+// Throws an Error with this complaint once more than `limit` bytes have been read.
+std::unique_ptr<Stream> limited(std::unique_ptr<Stream> stream, uint64_t limit, std::string complaint);
+
 }  // namespace cuda_why

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "knowledge/cuda_errors.hpp"
+#include "knowledge/libraries.hpp"
 #include "support/text.hpp"
 
 namespace cuda_why {
@@ -33,8 +34,9 @@ constexpr std::string_view kAnyCudaError =
 constexpr auto kPhrases = std::to_array<Phrase>({
     {forked, "cuda in forked subprocess|os.fork() is incompatible|initialized before forking|initialised before fork"},
     {kernel_fault,
-     "invalid __global__ |invalid __shared__ |invalid __local__ |cuda exception|cuda_exception_|"
+     "illegal memory access|device-side assert|invalid __global__ |invalid __shared__ |invalid __local__ |cuda exception|cuda_exception_|"
      "block: [*thread: [*assertion|warp illegal|warp out of range|nvrm: xid*): 13|nvrm: xid*): 31|nvrm: xid*): 43"},
+    {shutting_down, "unload of cuda runtime failed"},
     {gpu_hardware, "nvrm: xid|fallen off the bus"},
     {device_memory,
      "cuda out of memory|outofmemoryerror*cuda|cuda*outofmemoryerror|_status_alloc_failed|rmm::out_of_memory|"
@@ -64,7 +66,7 @@ constexpr auto kPhrases = std::to_array<Phrase>({
      "only a single torch_library can be used|key already registered with the same priority|"
      "is implemented in both"},
     {shared_memory,
-     "insufficient shared memory|out of shared memory|/dev/shm*no space left|shared memory*no space left|"
+     "insufficient shared memory|shm*no space left|no space left*/dev/shm|out of shared memory|shared memory*no space left|"
      "error while creating shared memory segment|failed to extend /dev/shm|unable to write to file </torch_|"
      "posix_fallocate failed*no space left|unable to allocate shared memory"},
     {stack_exhausted,
@@ -79,6 +81,8 @@ constexpr auto kPhrases = std::to_array<Phrase>({
      "corrupted size vs|corrupted double-linked list|free(): invalid|free(): corrupted|free(): unaligned|"
      "malloc(): |realloc(): invalid|malloc_consolidate(): |sysmalloc: assertion|assertion failure in sysmalloc|"
      "fatal glibc error: malloc|tcache_thread_shutdown(): |invalid fastbin entry"},
+    {peer_lost, "remote process exited|connection closed by peer|connection reset by peer|connection closed by remote peer|"
+                "collective operation timeout|ncclremoteerror"},
     {host_memory_error,
      "sanitizer: heap-buffer-overflow|sanitizer: heap-use-after-free|sanitizer: stack-buffer-|"
      "sanitizer: stack-use-after|sanitizer: global-buffer-overflow|stack smashing detected|"
@@ -140,7 +144,7 @@ std::optional<KnownError> loader_error(std::string_view message) {
 // "error 700", "error=700", "error (77)" and "(700 vs. 0)".
 bool gives_code(std::string_view text, int code) {
   for (const std::string_view form : {"error {}", "error: {}", "error={}", "error = {}", "error ({}", "error({}",
-                                      "code={}", "code {}", "code: {}", "failure {}", "({} vs"}) {
+                                      "code={}", "code {}", "code: {}", "failure {}", "returned {}", "({} vs"}) {
     const std::string wanted = fmt::format(fmt::runtime(form), code);
     const size_t at = text.find(wanted);
     if (at != std::string_view::npos &&
@@ -152,8 +156,8 @@ bool gives_code(std::string_view text, int code) {
 
 std::optional<KnownError> cuda_error(std::string_view message, const std::string& lowered) {
   constexpr int kFirstStableCode = 200;  // CUDA 10.1 renumbered the runtime's errors, and small numbers are everywhere.
-  const bool about_cuda =
-      contains_any(lowered, {"cuda", "cublas", "cudnn", "nccl", "gpu", ".cu:", ".cu(", "thrust", "cupy"});
+  constexpr int kInsufficientDriver = 35;  // This one kept its number.
+  const bool about_cuda = sounds_like_gpu(lowered);
   for (const CudaError& error : cuda_errors()) {
     size_t at = std::min(message.find(error.runtime_name),
                          error.driver_name.empty() ? std::string::npos : message.find(error.driver_name));
@@ -165,7 +169,7 @@ std::optional<KnownError> cuda_error(std::string_view message, const std::string
       return KnownError{error.kind, quote_around(message, at), "", ""};
   }
   for (const CudaError& error : cuda_errors()) {
-    if (about_cuda && error.code >= kFirstStableCode && gives_code(lowered, error.code))
+    if (about_cuda && (error.code >= kFirstStableCode || error.code == kInsufficientDriver) && gives_code(lowered, error.code))
       return KnownError{error.kind, quote_around(message, 0), "", ""};
   }
   return std::nullopt;

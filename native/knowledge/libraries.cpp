@@ -121,6 +121,10 @@ bool is_framework_library(std::string_view path) {
                  "libtorch*|libc10*|libcaffe2*|libtensorflow*|_pywrap_tensorflow*|libonnxruntime*|libmxnet");
 }
 
+bool sounds_like_gpu(std::string_view text) {
+  return contains_any(lower(text), {"cuda", "gpu", "cublas", "cudnn", "nccl", "nvinfer", "nvidia", "thrust", "cupy", ".cu:", ".cu("});
+}
+
 bool is_mpi_library(std::string_view path) {
   return matches(library_stem(path), "libmpi|libmpi_*|libmpich*|libopen-pal*|mca_*|libucp|libuct*|libfabric|libpsm2");
 }

@@ -31,6 +31,7 @@ bool is_libc(std::string_view path);
 bool is_system_runtime(std::string_view path);  // The loader, libc, the C++ runtime, allocators and sanitizers.
 bool is_python_interpreter(std::string_view path);
 bool is_framework_library(std::string_view path);
+bool sounds_like_gpu(std::string_view text);  // It mentions CUDA, a GPU or one of NVIDIA's libraries.
 bool is_mpi_library(std::string_view path);
 // For a runtime of which a process must have only one, its title; otherwise empty.
 std::string_view singleton_runtime(std::string_view path);

@@ -18,4 +18,12 @@ Json or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
 }
 
+inline Json list(const std::vector<std::string>& sentences) { return sentences; }
+
+Json map_list(const auto& items, auto convert) {
+  Json result = Json::array();
+  for (const auto& item : items) result.push_back(convert(item));
+  return result;
+}
+
 }  // namespace cuda_why

@@ -1,6 +1,7 @@
 #include "report/json_report.hpp"
 
 #include "analysis/diagnosis.hpp"
+#include "analysis/group_id.hpp"
 #include "analysis/warnings.hpp"
 #include "analysis/wording.hpp"
 #include "knowledge/signals.hpp"
@@ -14,17 +15,10 @@ namespace cuda_why {
 namespace {
 
 Json address(std::optional<Address> value) { return value ? Json(hex(*value)) : Json(); }
-Json list(const std::vector<std::string>& sentences) { return sentences; }
 
 template <class Enum>
 Json name_or_null(std::optional<Enum> value) {
   return value ? Json(name_of(*value)) : Json();
-}
-
-Json map_list(const auto& items, auto convert) {
-  Json result = Json::array();
-  for (const auto& item : items) result.push_back(convert(item));
-  return result;
 }
 
 Json finding_json(const Finding& finding) {
@@ -94,6 +88,7 @@ Json crash_json(const Snapshot& snapshot) {
       snapshot.has_crash() ? diagnose(crash) : Diagnosis{.warnings = find_warnings(snapshot, "")};
   Json json{{"schema", kReportSchema},
             {"headline", headline(crash)},
+{"group", snapshot.has_crash() ? Json(group_id(crash, diagnosis.verdict)) : Json()},
             {"verdict", snapshot.has_crash() ? finding_json(diagnosis.verdict) : Json()},
             {"alternatives", map_list(diagnosis.alternatives, finding_json)},
             {"warnings", list(diagnosis.warnings)},

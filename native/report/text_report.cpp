@@ -44,9 +44,7 @@ bool has_same_frames(const StackView& left, const StackView& right) {
 void write_diagnosis(Page& page, const Crash& crash, const Diagnosis& diagnosis) {
   const Finding& verdict = diagnosis.verdict;
   page.line(headline(crash), Style::alarm);
-  const bool is_unknown = verdict.cause == "unknown";
-  page.heading(is_unknown ? "Cause: unknown"
-                          : fmt::format("Cause: {} ({})", verdict.cause, name_of(verdict.confidence)));
+  page.heading("Cause: " + verdict_text(verdict));
   page.add("  ").line(verdict.summary);
   page.bullets("Evidence", verdict.evidence);
   page.bullets("Against", verdict.against);
@@ -65,7 +63,7 @@ void write_diagnosis(Page& page, const Crash& crash, const Diagnosis& diagnosis)
 
   Sentences alternatives;
   for (const Finding& rival : diagnosis.alternatives)
-    alternatives.add("{} ({}): {}", rival.cause, name_of(rival.confidence), rival.summary);
+    alternatives.add("{}: {}", verdict_text(rival), rival.summary);
   page.bullets("Other explanations", alternatives);
   page.bullets("Warnings, not the cause of this crash", diagnosis.warnings);
   page.bullets("Missing information", crash.snapshot.gaps);

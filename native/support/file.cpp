@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <csignal>
 #include <cstring>
 #include <memory>
 
@@ -14,6 +15,26 @@
 #include "support/text.hpp"
 
 namespace cuda_why {
+namespace {
+
+// Ctrl-C waits until a half-written file has been finished or removed.
+class SignalsHeld {
+ public:
+  SignalsHeld() {
+    sigset_t held;
+    sigemptyset(&held);
+    for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGALRM}) sigaddset(&held, number);
+    pthread_sigmask(SIG_BLOCK, &held, &before_);
+  }
+  SignalsHeld(const SignalsHeld&) = delete;
+  SignalsHeld& operator=(const SignalsHeld&) = delete;
+  ~SignalsHeld() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
+}  // namespace
 
 File::~File() {
   if (descriptor_ >= 0) close(descriptor_);
@@ -83,6 +104,7 @@ std::optional<std::string> read_file(const std::string& path, size_t limit) {
 }
 
 void write_file(const std::string& path, std::string_view text) {
+  const SignalsHeld held;
   struct stat status {};
   const bool in_place = lstat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);  // Such as /dev/stdout.
   const std::string written = in_place ? path : fmt::format("{}.{}.part", path, getpid());
@@ -101,6 +123,14 @@ std::vector<std::string> list_directory(const std::string& path) {
   }
   std::ranges::sort(names);
   return names;
+}
+
+void make_folder(const std::string& path) {
+  for (size_t end = 0; end != std::string::npos;) {
+    end = path.find('/', end + 1);
+    mkdir(path.substr(0, end).c_str(), 0777);
+  }
+  if (access((path + "/.").c_str(), W_OK) != 0) throw Error("cannot write to the folder {}: {}", path, last_system_error());
 }
 
 bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }

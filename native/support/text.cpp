@@ -111,6 +111,12 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
   return result;
 }
 
+std::string some_of(std::vector<std::string> names, size_t most) {
+  const size_t rest = names.size() - std::min(names.size(), most);
+  names.resize(names.size() - rest);
+  return join(names, ", ") + (rest > 0 ? fmt::format(" and {} more", rest) : "");
+}
+
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
   std::string result;
   for (size_t at = text.find(from); at != npos; at = text.find(from)) {
@@ -140,6 +146,12 @@ std::optional<uint64_t> parse_hex(std::string_view text) {
 }
 
 std::optional<int> parse_int(std::string_view text) { return parse_number<int>(text, 10); }
+
+std::string digest(std::string_view text) {
+  uint64_t hash = 0xcbf29ce484222325;  // FNV-1a
+  for (const char c : text) hash = (hash ^ static_cast<uint8_t>(c)) * 0x100000001b3;
+  return fmt::format("{:012x}", (hash ^ hash >> 48) & 0xffffffffffff);
+}
 
 std::string hex(uint64_t value) { return fmt::format("{:#x}", value); }
 

@@ -31,12 +31,14 @@ std::string_view before(std::string_view text, std::string_view separator);  // 
 std::string_view after(std::string_view text, std::string_view separator);   // Empty if it is absent.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);  // Drops empty parts.
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
+std::string some_of(std::vector<std::string> names, size_t most);  // "a, b and 3 more"
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 void append_utf8(std::string& text, uint32_t code_point);
 std::string abbreviate(std::string_view text, size_t limit);
 
 std::optional<uint64_t> parse_hex(std::string_view text);  // With or without "0x".
 std::optional<int> parse_int(std::string_view text);
+std::string digest(std::string_view text);  // Twelve hexadecimal digits, the same in every release.
 std::string hex(uint64_t value);
 std::string ordinal(size_t number);
 std::string count_of(size_t count, std::string_view noun);

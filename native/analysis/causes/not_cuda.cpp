@@ -18,11 +18,6 @@ Lead sent_from_outside(const Crash& crash) {
 
 bool uses_cuda(const Library& library) { return library.cuda || family_of_library(library.path) != nullptr; }
 
-bool sounds_like_gpu_code(const ViewFrame& frame) {
-  return contains_any(lower(frame.name + " " + file_name(frame.library)),
-                      {"cuda", "gpu", "cublas", "cudnn", "nccl", "nvinfer", "nvidia", "thrust"});
-}
-
 std::string_view what_it_did(const Crash& crash) {
   if (crash.fault_in(RegionKind::null_page))
     return crash.is_wild_jump() ? "called a null function pointer" : "used a null pointer";
@@ -40,7 +35,7 @@ std::string_view what_it_did(const Crash& crash) {
 // Absence of CUDA frames is weak evidence where CUDA's failures reach the program as a status or a pointer.
 void weigh_doubts(const Crash& crash, Finding& finding) {
   const bool has_own_words = std::ranges::any_of(crash.snapshot.messages, [](const Message& message) {
-    return message.origin != MessageOrigin::log && !message.text.empty() && !contains(lower(message.text), "cuda");
+    return message.origin != MessageOrigin::log && !message.text.empty() && !sounds_like_gpu(message.text);
   });
   const bool site_uses_cuda = crash.site->library != nullptr && crash.site->library->cuda;
   if (crash.is_abort() && !has_own_words && site_uses_cuda) {
@@ -67,14 +62,14 @@ Lead ordinary_fault(const Crash& crash) {
       site->name.empty() && site->library != nullptr && site->library->cuda && site->library->cuda->has_static_runtime;
   // Text that shows only Python's frames hides whatever native code was running.
   if (may_be_static_runtime ||
-      (crash.is_text() && (cuda_on_stack || sounds_like_gpu_code(*site) || site->role == Role::python)))
+      (crash.is_text() && (cuda_on_stack || sounds_like_gpu(site->name + " " + file_name(site->library)) || site->role == Role::python)))
     return std::nullopt;
 
   const auto& libraries = crash.snapshot.libraries;
   const bool has_no_cuda = crash.snapshot.load_order_known && std::ranges::all_of(libraries, [](const Library& l) {
                              return l.file == FileState::found && !uses_cuda(l);
                            });
-  const bool is_specific = !crash.is_text() || crash.error({ErrorKind::host_memory_error}) != nullptr;
+  const bool is_specific = !crash.is_text() || (crash.fault_in(RegionKind::null_page) && crash.frame_named("main") != nullptr) || crash.error({ErrorKind::host_memory_error}) != nullptr;
   Finding finding = found(has_no_cuda                     ? Confidence::certain
                           : is_specific && !cuda_on_stack ? Confidence::likely
                                                           : Confidence::possible,
@@ -95,8 +90,18 @@ Lead ordinary_fault(const Crash& crash) {
   return finding;
 }
 
+Lead stackless_complaint(const Crash& crash) {
+  const auto& messages = crash.snapshot.messages;
+  const bool is_own = std::ranges::none_of(messages, [](const Message& message) { return sounds_like_gpu(message.type + message.text); });
+  if (crash.site != nullptr || crash.error({ErrorKind::peer_lost}) != nullptr || messages.empty() || !is_own || crash.cuda_error() != nullptr) return std::nullopt;
+  Finding finding = found(Confidence::possible, "The program failed with a complaint of its own, which does not mention CUDA.");
+  finding.evidence.add("The process said: {}", abbreviate(messages.front().type + " " + messages.front().text, 300));
+  finding.fixes.add("Start from that message.");
+  return finding;
+}
+
 }  // namespace
 
-Lead not_cuda(const Crash& crash) { return first_of(crash, {sent_from_outside, ordinary_fault}); }
+Lead not_cuda(const Crash& crash) { return first_of(crash, {sent_from_outside, ordinary_fault, stackless_complaint}); }
 
 }  // namespace cuda_why

@@ -54,10 +54,20 @@ Lead refused_ordinary_instruction(const Crash& crash) {
   return finding;
 }
 
+Lead lost_peer(const Crash& crash) {
+  const KnownError* error = crash.error({ErrorKind::peer_lost});
+  if (error == nullptr || crash.is_bad_access()) return std::nullopt;
+  Finding finding = found(Confidence::possible, "This process gave up because another of its job had died or hung.");
+  finding.evidence.add("{}", said(*error));
+  finding.fixes.add("Look for the rank that failed first.");
+  finding.next_step = "Give the cores and logs of all the ranks to: cuda-why batch DIR";
+  return finding;
+}
+
 }  // namespace
 
 Lead other(const Crash& crash) {
-  return first_of(crash, {trap, division_in_cuda, shrunken_file, refused_ordinary_instruction});
+  return first_of(crash, {trap, division_in_cuda, shrunken_file, refused_ordinary_instruction, lost_peer});
 }
 
 }  // namespace cuda_why

@@ -7,6 +7,7 @@ namespace cuda_why {
 namespace {
 
 constexpr size_t kRegistrantsListed = 6;
+constexpr size_t kFramesNearFault = 10;
 
 // The position in the finalisation order of the first CUDA library on the stack that has already gone.
 std::optional<size_t> finalised_provider(const Crash& crash) {
@@ -35,8 +36,7 @@ void weigh_handles(const Crash& crash, Finding& finding) {
 
 void add_general_fixes(const Crash& crash, Finding& finding) {
   const ViewFrame* blamed = default_blame(crash);
-  finding.fixes.add("Release the object in {} before main returns, or never: the driver reclaims everything at exit.",
-                    who(blamed));
+  finding.fixes.add("Have {} release its CUDA objects before main returns, or never: the driver reclaims everything at exit.", blamed != nullptr && blamed->library != nullptr ? file_name(blamed->library) : "that code");
   if (blamed != nullptr && is_users_own(*blamed)) return;
   finding.fixes.add(
       "If that code is not yours, report it to its makers. Meanwhile flush your files and end with {}, which skips the "
@@ -193,9 +193,8 @@ Lead called_while_ending(const Crash& crash) {
   const bool is_ending = crash.phase == Phase::exit || crash.phase == Phase::python_exit ||
                          (crash.phase == Phase::thread_exit && crash.is_text());
   if (!is_ending || is_query_api(crash.api_name())) return std::nullopt;
-  const bool is_about_gpu =
-      crash.site != nullptr &&
-      contains_any(lower(crash.site->name), {"cuda", "gpu", "cublas", "cudnn", "nccl", "nvinfer"});
+  const auto near_fault = std::span(crash.frames()).first(std::min(crash.frames().size(), kFramesNearFault));
+  const bool is_about_gpu = std::ranges::any_of(near_fault, [](const ViewFrame& frame) { return frame.role == Role::code && sounds_like_gpu(frame.name); });
   if (!crash.in_cuda() && !(is_about_gpu && crash.is_text())) return std::nullopt;
   Finding finding = found(crash.in_cuda() ? Confidence::likely : Confidence::possible,
                           "{} called {} while the process was shutting down, when CUDA may already have gone.",

@@ -11,8 +11,9 @@ bool jumped_among_libraries(const Crash& crash) {
   const Address target = crash.frames().empty() || crash.frames().front().native == nullptr
                              ? 0
                              : crash.frames().front().native->pc.value_or(0);
-  return target >> 32 != 0 && std::ranges::any_of(crash.frames(), [&](const ViewFrame& frame) {
-           return frame.library != nullptr && frame.native != nullptr &&
+  const bool is_programs = target >> 40 == 0x55 || target >> 40 == 0x56;  // gdb names no file for a stripped program.
+  return target >> 32 != 0 && !is_programs && std::ranges::any_of(crash.frames(), [&](const ViewFrame& frame) {
+           return frame.role != Role::wild && frame.native != nullptr &&
                   frame.native->pc.value_or(0) - target + kReach < 2 * kReach;
          });
 }

@@ -1,0 +1,79 @@
+#include "batch/batch.hpp"
+
+#include <set>
+#include <tuple>
+
+#include "support/text.hpp"
+
+namespace cuda_why {
+namespace {
+
+constexpr double kLongestAftermath = 3600;  // Seconds; NCCL's watchdogs wait up to half an hour.
+
+std::vector<std::string> distinct(const std::vector<Occurrence>& occurrences, std::string Occurrence::*member) {
+  std::set<std::string> values;
+  for (const Occurrence& occurrence : occurrences) values.insert(occurrence.*member);
+  values.erase("");
+  return {values.begin(), values.end()};
+}
+
+std::optional<double> extreme_time(const std::vector<Occurrence>& occurrences, auto is_better) {
+  std::optional<double> best;
+  for (const Occurrence& occurrence : occurrences) {
+    if (occurrence.time && (!best || is_better(*occurrence.time, *best))) best = occurrence.time;
+  }
+  return best;
+}
+
+// A core's time is when its writing ended, so a rank that was killed can seem to precede the one that failed.
+void assign_roles(Job& job) {
+  RankFate* first = find_where(job.ranks, [](const RankFate& fate) { return !fate.occurrence->is_consequence; });
+  for (RankFate& fate : job.ranks) {
+    fate.role = &fate == first                    ? "first"
+                : fate.occurrence->is_consequence ? "followed"
+                : fate.occurrence->group == first->occurrence->group ? "same crash" : "later";
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> Group::files() const { return distinct(occurrences, &Occurrence::file); }
+std::vector<std::string> Group::hosts() const { return distinct(occurrences, &Occurrence::host); }
+std::optional<double> Group::first_time() const { return extreme_time(occurrences, std::less{}); }
+std::optional<double> Group::last_time() const { return extreme_time(occurrences, std::greater{}); }
+
+size_t Batch::crash_count() const {
+  size_t count = 0;
+  for (const Group& group : groups) count += group.occurrences.size();
+  return count;
+}
+
+std::vector<Job> Batch::jobs() const {
+  std::vector<const Occurrence*> ranked;
+  for (const Group& group : groups) {
+    for (const Occurrence& occurrence : group.occurrences) {
+      if (occurrence.rank) ranked.push_back(&occurrence);
+    }
+  }
+  std::ranges::sort(ranked, {}, [](const Occurrence* o) { return std::tie(o->job, o->time, o->file, o->position); });
+
+  std::vector<Job> jobs;
+  std::set<int> seen;
+  for (const Occurrence* next : ranked) {
+    // With no job id, a rank that dies again or a long pause means another run.
+    const Occurrence* last = jobs.empty() ? nullptr : jobs.back().ranks.back().occurrence;
+    const bool is_another_run = last != nullptr && next->job.empty() &&
+                                (seen.contains(*next->rank) || next->time.value_or(0) - last->time.value_or(0) > kLongestAftermath);
+    if (last == nullptr || last->job != next->job || is_another_run) {
+      jobs.push_back({.id = next->job});
+      seen.clear();
+    }
+    seen.insert(*next->rank);
+    jobs.back().ranks.push_back({next, ""});
+  }
+  std::erase_if(jobs, [](const Job& job) { return job.ranks.size() < 2; });
+  for (Job& job : jobs) assign_roles(job);
+  return jobs;
+}
+
+}  // namespace cuda_why

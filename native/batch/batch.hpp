@@ -1,0 +1,57 @@
+#pragma once
+
+#include "snapshot/snapshot.hpp"
+
+namespace cuda_why {
+
+// What a batch keeps of each crash. A group keeps one whole snapshot.
+struct Occurrence {
+  std::string file;
+  size_t position = 0;  // Among the crashes in that file.
+  std::string group;
+  int confidence = 0;
+  int detail = 0;  // A core tells more than text.
+  std::string host;
+  std::optional<double> time;
+  std::string job;
+  std::optional<int> rank;
+  bool is_consequence = false;  // It was killed, or lost its peers.
+};
+
+struct Group {
+  std::string id;
+  std::vector<Occurrence> occurrences;
+  std::string example_file;
+  Snapshot example;
+
+  std::vector<std::string> files() const;
+  std::vector<std::string> hosts() const;
+  std::optional<double> first_time() const;
+  std::optional<double> last_time() const;
+};
+
+struct RankFate {
+  const Occurrence* occurrence;
+  std::string_view role;  // "first", "same crash", "later" or "followed"
+};
+
+struct Job {
+  std::string id;
+  std::vector<RankFate> ranks;  // In order of death.
+};
+
+struct Failure {
+  std::string file;
+  std::string error;
+};
+
+struct Batch {
+  size_t file_count = 0;
+  std::vector<Group> groups;  // The largest first.
+  std::vector<Failure> failures;
+
+  size_t crash_count() const;
+  std::vector<Job> jobs() const;  // Those of which several ranks died.
+};
+
+}  // namespace cuda_why

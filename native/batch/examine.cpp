@@ -1,0 +1,101 @@
+#include "batch/examine.hpp"
+
+#include <sys/stat.h>
+
+#include <csignal>
+#include <nlohmann/json.hpp>
+
+#include "analysis/diagnosis.hpp"
+#include "analysis/group_id.hpp"
+#include "capture/loader/environment.hpp"
+#include "input/open_input.hpp"
+#include "snapshot/json.hpp"
+#include "support/error.hpp"
+#include "support/file.hpp"
+#include "support/path.hpp"
+#include "support/text.hpp"
+
+namespace cuda_why {
+namespace {
+
+using nlohmann::json;
+
+// Every node may have a /var/crash/core, so the name also depends on the file's size and time.
+std::string saved_path(const std::string& file, const BatchOptions& options) {
+  struct stat status {};
+  if (options.save_folder.empty() || stat(file.c_str(), &status) != 0) return "";
+  const std::string name = base_name(file);
+  const std::string key = fmt::format("{} {} {} {} {}", name, status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+  return fmt::format("{}/{}.{}.json", options.save_folder, name.substr(0, 120), digest(key));
+}
+
+std::optional<std::vector<Snapshot>> already_done(const std::string& saved, const CaptureOptions& options) {
+  const auto text = read_file(saved, kLargestSnapshot);
+  if (!text) return std::nullopt;
+  try {
+    std::vector<Snapshot> snapshots = snapshots_from_json(*text);
+    const bool may_do_better = !snapshots.front().gaps.empty() && (!options.sysroot.empty() || !options.library_folders.empty() || !options.executable.empty());
+    return may_do_better ? std::nullopt : std::optional(std::move(snapshots));
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+std::string first_variable(const Snapshot& snapshot, std::initializer_list<const char*> names) {
+  for (const char* name : names) {
+    std::string value = variable(snapshot.environment, name);
+    if (!value.empty() && value != "none") return value;  // torchrun's default run id is "none".
+  }
+  return "";
+}
+
+bool is_consequence(const Crash& crash) {
+  const bool lost_peer = crash.error({ErrorKind::peer_lost}) != nullptr && crash.error({ErrorKind::kernel_fault, ErrorKind::device_memory}) == nullptr;
+  return crash.was_sent() || crash.died_of(SIGTERM) || lost_peer;
+}
+
+json summarise(const Snapshot& snapshot, const std::string& file) {
+  const Crash crash(snapshot);
+  const Finding verdict = diagnose(crash).verdict;
+  std::string job = first_variable(snapshot, {"SLURM_JOB_ID", "TORCHELASTIC_RUN_ID", "PMIX_NAMESPACE"});
+  if (const std::string step = variable(snapshot.environment, "SLURM_STEP_ID"); !step.empty()) job += "." + step;
+  json summary{{"group", group_id(crash, verdict)}, {"confidence", static_cast<int>(verdict.confidence)},
+               {"detail", crash.is_text() ? 0 : snapshot.gaps.empty() ? 2 : 1}, {"host", snapshot.host},
+               {"job", crash.is_text() ? base_name(file) : job}, {"is_consequence", is_consequence(crash)}};
+  if (snapshot.time) summary["time"] = *snapshot.time;
+  if (const auto rank = parse_int(first_variable(snapshot, {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"}))) summary["rank"] = *rank;
+  return summary;
+}
+
+}  // namespace
+
+std::string examine(const std::string& file, const BatchOptions& options) {
+  const std::string saved = saved_path(file, options);
+  auto snapshots = already_done(saved, options.capture);
+  const bool is_new = !snapshots;
+  if (is_new) snapshots = open_input(file, options.capture);
+  if (!snapshots->front().has_crash()) throw Error("the process had not crashed");
+
+  json summaries = json::array();
+  for (Snapshot& snapshot : *snapshots) {
+    if (snapshot.host.empty()) snapshot.host = options.host;
+    summaries.push_back(summarise(snapshot, file));
+  }
+  const std::string text = snapshots_to_json(*snapshots);
+  if (is_new && !saved.empty()) write_file(saved, text);
+  return summaries.dump(-1, ' ', false, json::error_handler_t::replace) + "\n" + text;
+}
+
+Answer parse_answer(const std::string& file, std::string_view text) {
+  Answer answer{.snapshots = std::string(after(text, "\n"))};
+  for (const json& summary : json::parse(before(text, "\n"))) {
+    Occurrence occurrence{.file = file, .position = answer.occurrences.size(), .group = summary["group"], .confidence = summary["confidence"],
+                          .detail = summary["detail"], .host = summary["host"], .job = summary["job"], .is_consequence = summary["is_consequence"]};
+    if (summary.contains("time")) occurrence.time = summary["time"];
+    if (summary.contains("rank")) occurrence.rank = summary["rank"];
+    answer.occurrences.push_back(std::move(occurrence));
+  }
+  return answer;
+}
+
+}  // namespace cuda_why

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "batch/batch.hpp"
+#include "batch/options.hpp"
+
+namespace cuda_why {
+
+// A worker's whole job: reads one file, or what was saved of it, and returns its answer for the parent.
+std::string examine(const std::string& file, const BatchOptions& options);
+
+struct Answer {
+  std::vector<Occurrence> occurrences;
+  std::string snapshots;  // As JSON, which only a group's example needs parsed.
+};
+
+Answer parse_answer(const std::string& file, std::string_view text);
+
+}  // namespace cuda_why

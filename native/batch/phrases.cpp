@@ -1,0 +1,73 @@
+#include "batch/phrases.hpp"
+
+#include <array>
+#include <ctime>
+
+#include "batch/reports.hpp"
+#include "report/stack_text.hpp"
+#include "support/error.hpp"
+#include "support/file.hpp"
+#include "support/text.hpp"
+
+namespace cuda_why {
+
+std::string time_text(std::optional<double> time) {
+  constexpr double kYear9999 = 2.5e11;
+  if (!time || !(*time >= 0 && *time < kYear9999)) return "";
+  const auto seconds = static_cast<std::time_t>(*time);
+  std::tm parts{};
+  std::array<char, 32> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&seconds, &parts))};
+}
+
+std::string totals(const Batch& batch) {
+  const size_t crashes = batch.crash_count();
+  const std::string failed = batch.failures.empty() ? "" : fmt::format("; {} could not be used", batch.failures.size());
+  return fmt::format("{} crash{} in {}, from {}{}", crashes, crashes == 1 ? "" : "es", count_of(batch.groups.size(), "group"), count_of(batch.file_count, "file"), failed);
+}
+
+std::string where_and_when(const Group& group) {
+  const std::string first = time_text(group.first_time());
+  const std::string last = time_text(group.last_time());
+  std::vector<std::string> parts{some_of(group.hosts(), 4), first == last ? first : first + " to " + last};
+  std::erase(parts, "");
+  return join(parts, "; ");
+}
+
+std::string job_title(const Job& job) { return job.id.empty() ? "A job with no id" : "Job " + job.id; }
+
+std::vector<std::string> job_story(const Job& job) {
+  struct Part {
+    std::string_view role, words;
+  };
+  std::vector<std::string> story;
+  if (const RankFate* first = find_where(job.ranks, [](const RankFate& fate) { return fate.role == "first"; })) {
+    const Occurrence& it = *first->occurrence;
+    story.push_back(fmt::format("Rank {}{} died first: group {}, in {}", *it.rank, it.host.empty() ? "" : " on " + it.host, it.group, it.file));
+  } else {
+    story.emplace_back("The rank that failed first is not among these files");
+  }
+  for (const Part& part : {Part{"same crash", "Had the same crash"}, Part{"later", "Died later, of something else"}, Part{"followed", "Only followed (killed, or lost a peer)"}}) {
+    std::vector<std::string> ranks;
+    for (const RankFate& fate : job.ranks) {
+      if (fate.role == part.role) ranks.push_back(std::to_string(*fate.occurrence->rank));
+    }
+    if (!ranks.empty()) story.push_back(fmt::format("{}: rank{} {}", part.words, ranks.size() > 1 ? "s" : "", some_of(ranks, 16)));
+  }
+  return story;
+}
+
+std::string stack_listing(const Crash& crash, const Finding& verdict, bool brief) {
+  Page page(false);
+  write_stack(page, crash.stacks.front(), verdict.blame, brief);
+  return page.text();
+}
+
+void check_replaceable(const std::string& path) {
+  const auto old = File::try_open(path);
+  if (old && old->size() > 0 && !contains(old->start(256), kReportMark)) {
+    throw Error("{} exists and is not a report of cuda-why's; remove it, or choose another name", path);
+  }
+}
+
+}  // namespace cuda_why

@@ -1,0 +1,38 @@
+#include "analysis/wording.hpp"
+#include "batch/phrases.hpp"
+#include "batch/reports.hpp"
+#include "report/page.hpp"
+#include "support/text.hpp"
+
+namespace cuda_why {
+
+std::string batch_text(const Batch& batch, bool colour) {
+  Page page(colour);
+  page.line(totals(batch), Style::strong);
+  std::vector<std::vector<std::string>> rows{{"count", "group", "cause", "hosts", "first", "last"}};
+  for (const Group& group : batch.groups) {
+    rows.push_back({std::to_string(group.occurrences.size()), group.id, verdict_text(diagnose(Crash(group.example)).verdict),
+                    some_of(group.hosts(), 2), time_text(group.first_time()), time_text(group.last_time())});
+  }
+  if (!batch.groups.empty()) {
+    page.line();
+    page.table(rows);
+  }
+
+  for (const Group& group : batch.groups) {
+    const Crash crash(group.example);
+    const Finding verdict = diagnose(crash).verdict;
+    page.heading(fmt::format("{}: {}", group.id, headline(crash)));
+    page.add("  ").line(verdict.summary);
+    page.add("  ").line(verdict.fixes.empty() ? "Next step: " + verdict.next_step : "Fix: " + verdict.fixes.front());
+    for (const std::string& gap : group.example.gaps) page.add("  ").line(gap);
+    page.add("  ").line("In full: cuda-why " + shell_quote(group.example_file), Style::faint);
+  }
+  for (const Job& job : batch.jobs()) page.bullets(job_title(job), job_story(job));
+  Sentences failures;
+  for (const Failure& failure : batch.failures) failures.add("{}: {}", failure.file, failure.error);
+  page.bullets("Not used", failures);
+  return page.text();
+}
+
+}  // namespace cuda_why

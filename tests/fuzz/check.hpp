@@ -1,0 +1,20 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "report/render.hpp"
+#include "snapshot/json.hpp"
+
+namespace cuda_why {
+
+// Whatever a reader accepts must render in every view with no control character, and survive being saved.
+inline void check_snapshots(const std::vector<Snapshot>& snapshots) {
+  const std::string text = render(snapshots, View::frames, {}) + render(snapshots, View::libraries, {}) +
+                           render(snapshots, View::handles, {}) + render(snapshots, View::frames, {.json = true}) +
+                           (snapshots.front().has_crash() ? render(snapshots, View::diagnosis, {}) : "");
+  if (std::ranges::any_of(text, [](char c) { return c >= 0 && c < ' ' && c != '\n'; })) std::abort();
+  if (snapshots_from_json(snapshots_to_json(snapshots)).size() != snapshots.size()) std::abort();
+}
+
+}  // namespace cuda_why
