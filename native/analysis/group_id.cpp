@@ -14,7 +14,8 @@ std::string identity(const ViewFrame& frame) {
 
 // The low bits of the address tell two places in one function apart, in a core and in text alike.
 std::string place(const Crash& crash, const ViewFrame& from) {
-  const ViewFrame* machine = find_where(std::span(&from, &crash.frames().back() + 1), [](const ViewFrame& frame) { return frame.native != nullptr; });
+  const ViewFrame* machine = find_where(std::span(&from, &crash.frames().back() + 1),
+                                        [](const ViewFrame& frame) { return frame.native != nullptr; });
   if (from.role == Role::python || machine == nullptr) return identity(from);
   const auto address = machine->native->offset ? machine->native->offset : machine->native->pc;
   return fmt::format("{}@{:x}", identity(*machine), address.value_or(0) & 0xfff);
@@ -28,15 +29,21 @@ std::string group_id(const Crash& crash, const Finding& verdict) {
     parts.emplace_back("sent");
   } else if (verdict.cause == "heap-corruption") {
     // The stack is that of a bystander.
-    const Library* program = find_where(crash.snapshot.libraries, [](const Library& library) { return library.is_program; });
+    const Library* program =
+        find_where(crash.snapshot.libraries, [](const Library& library) { return library.is_program; });
     parts.push_back(program != nullptr ? base_name(program->path) : "");
   } else if (verdict.cause == "stack-overflow" && verdict.blame != nullptr) {
     parts.push_back(identity(*verdict.blame));
   } else if (verdict.blame != nullptr) {
     parts.insert(parts.end(), {crash.api_name(), place(crash, *verdict.blame)});
-    const ViewFrame* outer = find_where(crash.frames(), [&](const ViewFrame& frame) { return &frame > verdict.blame && frame.is_caller() && frame.native != nullptr && frame.name != verdict.blame->name; });
-    if (outer != nullptr && verdict.blame->role != Role::python && crash.phase == Phase::running) parts.push_back(identity(*outer));
-    if (crash.site != nullptr && crash.site < verdict.blame && crash.site->role == Role::code) parts.push_back(identity(*crash.site));
+    const ViewFrame* outer = find_where(crash.frames(), [&](const ViewFrame& frame) {
+      return &frame > verdict.blame && frame.is_caller() && frame.native != nullptr &&
+             frame.name != verdict.blame->name;
+    });
+    if (outer != nullptr && verdict.blame->role != Role::python && crash.phase == Phase::running)
+      parts.push_back(identity(*outer));
+    if (crash.site != nullptr && crash.site < verdict.blame && crash.site->role == Role::code)
+      parts.push_back(identity(*crash.site));
   } else if (crash.site != nullptr) {
     parts.push_back(place(crash, *crash.site));
   } else {

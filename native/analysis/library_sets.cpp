@@ -63,7 +63,7 @@ std::vector<Clash> find_clashes(const Snapshot& snapshot) {
     if (family_of_library(library.path) != nullptr && parts.size() < kMostParts) parts.push_back(&library);
   }
   // The part that the others serve comes first, wherever it was loaded.
-  std::ranges::stable_partition(parts, [](const Library* part) {
+  std::stable_partition(parts.begin(), parts.end(), [](const Library* part) {
     return is_one_of(library_stem(part->path), {"libcublas", "libcudnn", "libnvinfer"});
   });
   std::vector<Clash> clashes;
@@ -111,7 +111,8 @@ std::vector<const Library*> copies_of(const Snapshot& snapshot, const Library& l
   const std::string stem = library_stem(library.path);
   for (const Library& other : snapshot.libraries) {
     if (runtime.empty() ? library_stem(other.path) != stem : singleton_runtime(other.path) != runtime) continue;
-    const auto known = std::ranges::find_if(copies, [&](const Library* copy) { return may_be_one_file(snapshot, *copy, other); });
+    const auto known =
+        std::ranges::find_if(copies, [&](const Library* copy) { return may_be_one_file(snapshot, *copy, other); });
     if (known == copies.end()) {
       copies.push_back(&other);
     } else if (folder_of(**known).empty()) {
@@ -165,9 +166,12 @@ std::optional<DriverProblem> find_driver_problem(const Snapshot& snapshot) {
   const Version version(driver->version);
   if (version.known_parts() < 2) return std::nullopt;
   for (const Library& part : snapshot.libraries) {
-    if (family_of_library(part.path) != family_of_library(driver->path) || Version(part.version).known_parts() < 2 || !version.differs_from(Version(part.version))) continue;
-    return DriverProblem{fmt::format("{} and {} are from different drivers.", provenance(*driver), provenance(part)),
-                         "Remove the left-over libraries of the other driver, or take their folder off the search path."};
+    if (family_of_library(part.path) != family_of_library(driver->path) || Version(part.version).known_parts() < 2 ||
+        !version.differs_from(Version(part.version)))
+      continue;
+    return DriverProblem{
+        fmt::format("{} and {} are from different drivers.", provenance(*driver), provenance(part)),
+        "Remove the left-over libraries of the other driver, or take their folder off the search path."};
   }
   const bool is_compat = contains(real_path_of(*driver), "/compat/");
   const Version kernel(snapshot.kernel_driver);

@@ -42,7 +42,8 @@ Role role_of(ViewFrame& frame, const ViewFrame* inner) {
   if (named != nullptr && named->id == "nccl" && !contains(frame.name, "Check")) frame.family = named;
   if (frame.family != nullptr) return Role::cuda_internal;
   if (frame.duty == Duty::starting) return Role::system;
-  if (is_python_interpreter(path) || matches(frame.file, "*Python/*.c|*Objects/*.c|*Modules/*.c|*Include/*.h") || frame.duty == Duty::interpreting || frame.duty == Duty::python_exit)
+  if (is_python_interpreter(path) || matches(frame.file, "*Python/*.c|*Objects/*.c|*Modules/*.c|*Include/*.h") ||
+      frame.duty == Duty::interpreting || frame.duty == Duty::python_exit)
     return Role::interpreter;
   // The compiler's start-up and destructor functions are the only frames that some static objects have.
   const bool is_generated = matches(frame.name, "_GLOBAL__sub_I_*|__static_initialization*|__cxx_global*|__tcf_*");

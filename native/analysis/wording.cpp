@@ -156,8 +156,7 @@ std::string said(const KnownError& error) { return fmt::format("The process said
 
 std::string headline(const Crash& crash) {
   const auto& signal = crash.snapshot.signal;
-  std::string text = signal                   ? signal_name(signal->number)
-                     : crash.snapshot.messages.empty() ? "A crash" : "An error";
+  std::string text = signal ? signal_name(signal->number) : crash.snapshot.messages.empty() ? "A crash" : "An error";
   if (!crash.snapshot.has_crash()) text = "No crash: stopped";
   if (const std::string access = access_phrase(crash); !access.empty()) text += " " + access;
   if (crash.site != nullptr) {

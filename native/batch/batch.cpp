@@ -29,9 +29,10 @@ std::optional<double> extreme_time(const std::vector<Occurrence>& occurrences, a
 void assign_roles(Job& job) {
   RankFate* first = find_where(job.ranks, [](const RankFate& fate) { return !fate.occurrence->is_consequence; });
   for (RankFate& fate : job.ranks) {
-    fate.role = &fate == first                    ? "first"
-                : fate.occurrence->is_consequence ? "followed"
-                : fate.occurrence->group == first->occurrence->group ? "same crash" : "later";
+    fate.role = &fate == first                                       ? "first"
+                : fate.occurrence->is_consequence                    ? "followed"
+                : fate.occurrence->group == first->occurrence->group ? "same crash"
+                                                                     : "later";
   }
 }
 
@@ -62,8 +63,9 @@ std::vector<Job> Batch::jobs() const {
   for (const Occurrence* next : ranked) {
     // With no job id, a rank that dies again or a long pause means another run.
     const Occurrence* last = jobs.empty() ? nullptr : jobs.back().ranks.back().occurrence;
-    const bool is_another_run = last != nullptr && next->job.empty() &&
-                                (seen.contains(*next->rank) || next->time.value_or(0) - last->time.value_or(0) > kLongestAftermath);
+    const bool is_another_run =
+        last != nullptr && next->job.empty() &&
+        (seen.contains(*next->rank) || next->time.value_or(0) - last->time.value_or(0) > kLongestAftermath);
     if (last == nullptr || last->job != next->job || is_another_run) {
       jobs.push_back({.id = next->job});
       seen.clear();

@@ -25,7 +25,8 @@ std::string saved_path(const std::string& file, const BatchOptions& options) {
   struct stat status {};
   if (options.save_folder.empty() || stat(file.c_str(), &status) != 0) return "";
   const std::string name = base_name(file);
-  const std::string key = fmt::format("{} {} {} {} {}", name, status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+  const std::string key =
+      fmt::format("{} {} {} {} {}", name, status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
   return fmt::format("{}/{}.{}.json", options.save_folder, name.substr(0, 120), digest(key));
 }
 
@@ -34,7 +35,9 @@ std::optional<std::vector<Snapshot>> already_done(const std::string& saved, cons
   if (!text) return std::nullopt;
   try {
     std::vector<Snapshot> snapshots = snapshots_from_json(*text);
-    const bool may_do_better = !snapshots.front().gaps.empty() && (!options.sysroot.empty() || !options.library_folders.empty() || !options.executable.empty());
+    const bool may_do_better =
+        !snapshots.front().gaps.empty() &&
+        (!options.sysroot.empty() || !options.library_folders.empty() || !options.executable.empty());
     return may_do_better ? std::nullopt : std::optional(std::move(snapshots));
   } catch (const Error&) {
     return std::nullopt;
@@ -50,7 +53,8 @@ std::string first_variable(const Snapshot& snapshot, std::initializer_list<const
 }
 
 bool is_consequence(const Crash& crash) {
-  const bool lost_peer = crash.error({ErrorKind::peer_lost}) != nullptr && crash.error({ErrorKind::kernel_fault, ErrorKind::device_memory}) == nullptr;
+  const bool lost_peer = crash.error({ErrorKind::peer_lost}) != nullptr &&
+                         crash.error({ErrorKind::kernel_fault, ErrorKind::device_memory}) == nullptr;
   return crash.was_sent() || crash.died_of(SIGTERM) || lost_peer;
 }
 
@@ -59,11 +63,18 @@ json summarise(const Snapshot& snapshot, const std::string& file) {
   const Finding verdict = diagnose(crash).verdict;
   std::string job = first_variable(snapshot, {"SLURM_JOB_ID", "TORCHELASTIC_RUN_ID", "PMIX_NAMESPACE"});
   if (const std::string step = variable(snapshot.environment, "SLURM_STEP_ID"); !step.empty()) job += "." + step;
-  json summary{{"group", group_id(crash, verdict)}, {"confidence", static_cast<int>(verdict.confidence)},
-               {"detail", crash.is_text() ? 0 : snapshot.gaps.empty() ? 2 : 1}, {"host", snapshot.host},
-               {"job", crash.is_text() ? base_name(file) : job}, {"is_consequence", is_consequence(crash)}};
+  json summary{{"group", group_id(crash, verdict)},
+               {"confidence", static_cast<int>(verdict.confidence)},
+               {"detail", crash.is_text()         ? 0
+                          : snapshot.gaps.empty() ? 2
+                                                  : 1},
+               {"host", snapshot.host},
+               {"job", crash.is_text() ? base_name(file) : job},
+               {"is_consequence", is_consequence(crash)}};
   if (snapshot.time) summary["time"] = *snapshot.time;
-  if (const auto rank = parse_int(first_variable(snapshot, {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"}))) summary["rank"] = *rank;
+  if (const auto rank =
+          parse_int(first_variable(snapshot, {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"})))
+    summary["rank"] = *rank;
   return summary;
 }
 
@@ -89,8 +100,14 @@ std::string examine(const std::string& file, const BatchOptions& options) {
 Answer parse_answer(const std::string& file, std::string_view text) {
   Answer answer{.snapshots = std::string(after(text, "\n"))};
   for (const json& summary : json::parse(before(text, "\n"))) {
-    Occurrence occurrence{.file = file, .position = answer.occurrences.size(), .group = summary["group"], .confidence = summary["confidence"],
-                          .detail = summary["detail"], .host = summary["host"], .job = summary["job"], .is_consequence = summary["is_consequence"]};
+    Occurrence occurrence{.file = file,
+                          .position = answer.occurrences.size(),
+                          .group = summary["group"],
+                          .confidence = summary["confidence"],
+                          .detail = summary["detail"],
+                          .host = summary["host"],
+                          .job = summary["job"],
+                          .is_consequence = summary["is_consequence"]};
     if (summary.contains("time")) occurrence.time = summary["time"];
     if (summary.contains("rank")) occurrence.rank = summary["rank"];
     answer.occurrences.push_back(std::move(occurrence));

@@ -16,7 +16,8 @@ constexpr std::string_view kPage =
 constexpr size_t kTimelineGroups = 12;
 
 std::string escaped(std::string_view text) {
-  return replace_all(replace_all(replace_all(replace_all(printable(text), "&", "&amp;"), "<", "&lt;"), ">", "&gt;"), "\"", "&quot;");
+  return replace_all(replace_all(replace_all(replace_all(printable(text), "&", "&amp;"), "<", "&lt;"), ">", "&gt;"),
+                     "\"", "&quot;");
 }
 
 std::string list_of(std::string_view title, const std::vector<std::string>& items, std::string_view tag = "ul") {
@@ -28,12 +29,14 @@ std::string list_of(std::string_view title, const std::vector<std::string>& item
 std::string stack_html(const Crash& crash, const Finding& verdict) {
   std::string html;
   const std::string listing = stack_listing(crash, verdict, false);
-  for (const std::string_view line : split(listing, "\n")) html += fmt::format(fmt::runtime(line.starts_with('>') ? "<mark>{}</mark>\n" : "{}\n"), escaped(line));
+  for (const std::string_view line : split(listing, "\n"))
+    html += fmt::format(fmt::runtime(line.starts_with('>') ? "<mark>{}</mark>\n" : "{}\n"), escaped(line));
   return html.empty() ? "" : "<h3>Stack</h3><pre>" + html + "</pre>\n";
 }
 
 // A chain of the libraries that matter, with a count for each run of the others.
-std::string order_html(const Crash& crash, std::string_view title, const std::vector<LibraryIndex>& order, bool shows_exit) {
+std::string order_html(const Crash& crash, std::string_view title, const std::vector<LibraryIndex>& order,
+                       bool shows_exit) {
   std::string html;
   size_t skipped = 0;
   const auto flush = [&] {
@@ -42,15 +45,19 @@ std::string order_html(const Crash& crash, std::string_view title, const std::ve
   for (const LibraryIndex index : order) {
     const Library& library = crash.snapshot.libraries[index];
     const bool is_cuda = family_of_library(library.path) != nullptr;
-    const bool is_running = std::ranges::any_of(crash.frames(), [&](const ViewFrame& f) { return f.library == &library && !is_system_runtime(library.path); });
+    const bool is_running = std::ranges::any_of(
+        crash.frames(), [&](const ViewFrame& f) { return f.library == &library && !is_system_runtime(library.path); });
     if (!is_cuda && !is_running && !library.is_program) {
       ++skipped;
       continue;
     }
     flush();
-    const std::string note = shows_exit ? std::string(exit_state(crash.snapshot, index)) : library.load ? load_phrase(*library.load) : "";
-    html += fmt::format("<li class=\"{}{}\" title=\"{}\">{}<small>{}</small></li>", is_cuda ? "cuda" : "own", note == "gone" ? " gone" : "",
-                        escaped(library.path), escaped(release_name(library)), escaped(abbreviate(note, 48)));
+    const std::string note = shows_exit     ? std::string(exit_state(crash.snapshot, index))
+                             : library.load ? load_phrase(*library.load)
+                                            : "";
+    html += fmt::format("<li class=\"{}{}\" title=\"{}\">{}<small>{}</small></li>", is_cuda ? "cuda" : "own",
+                        note == "gone" ? " gone" : "", escaped(library.path), escaped(release_name(library)),
+                        escaped(abbreviate(note, 48)));
   }
   flush();
   return order.empty() ? "" : fmt::format("<h3>{}</h3><ol class=\"order\">{}</ol>\n", title, html);
@@ -61,17 +68,23 @@ std::string group_html(const Group& group) {
   const Diagnosis diagnosis = diagnose(crash);
   const Finding& verdict = diagnosis.verdict;
   std::vector<LibraryIndex> load_order;
-  while (group.example.load_order_known && load_order.size() < group.example.libraries.size()) load_order.push_back(load_order.size());
+  while (group.example.load_order_known && load_order.size() < group.example.libraries.size())
+    load_order.push_back(load_order.size());
 
   std::string html = fmt::format(
-      "<details class=\"group\" id=\"g{0}\"><summary><b class=\"count\">{1}</b><span><span class=\"cause {2}\">{3}</span> {4}<small>{0} &middot; {5}</small></span></summary>\n<p>{6}</p>\n",
-      group.id, group.occurrences.size(), name_of(verdict.confidence), verdict_text(verdict), escaped(verdict.summary), escaped(where_and_when(group)), escaped(headline(crash)));
-  html += list_of("Evidence", verdict.evidence) + list_of("Against", verdict.against) + list_of("Fix", verdict.fixes, "ol");
+      "<details class=\"group\" id=\"g{0}\"><summary><b class=\"count\">{1}</b><span><span class=\"cause "
+      "{2}\">{3}</span> {4}<small>{0} &middot; {5}</small></span></summary>\n<p>{6}</p>\n",
+      group.id, group.occurrences.size(), name_of(verdict.confidence), verdict_text(verdict), escaped(verdict.summary),
+      escaped(where_and_when(group)), escaped(headline(crash)));
+  html +=
+      list_of("Evidence", verdict.evidence) + list_of("Against", verdict.against) + list_of("Fix", verdict.fixes, "ol");
   if (!verdict.next_step.empty()) html += list_of("Next step", {verdict.next_step});
   html += stack_html(crash, verdict) + order_html(crash, "Load order", load_order, false);
-  if (group.example.finalisation) html += order_html(crash, "Finalisation order", group.example.finalisation->order, true);
+  if (group.example.finalisation)
+    html += order_html(crash, "Finalisation order", group.example.finalisation->order, true);
   html += list_of("Warnings", diagnosis.warnings) + list_of("Missing information", group.example.gaps);
-  return html + "<div class=\"files\">" + list_of("Hosts", group.hosts()) + list_of("Files", group.files()) + "</div></details>\n";
+  return html + "<div class=\"files\">" + list_of("Hosts", group.hosts()) + list_of("Files", group.files()) +
+         "</div></details>\n";
 }
 
 std::string timeline_html(const Batch& batch) {
@@ -84,14 +97,18 @@ std::string timeline_html(const Batch& batch) {
   if (time_text(first).empty() || time_text(last).empty()) return "";
   std::string html = "<h2>Timeline</h2><div id=\"timeline\">";
   for (const Group& group : std::span(batch.groups).first(std::min(batch.groups.size(), kTimelineGroups))) {
-    html += fmt::format("<a href=\"#g{}\">{} <small>{}</small></a><div class=\"lane\">", group.id, diagnose(Crash(group.example)).verdict.cause, group.id);
+    html += fmt::format("<a href=\"#g{}\">{} <small>{}</small></a><div class=\"lane\">", group.id,
+                        diagnose(Crash(group.example)).verdict.cause, group.id);
     for (const Occurrence& it : group.occurrences) {
       if (!it.time) continue;
-      html += fmt::format("<i style=\"left:{:.2f}%\" title=\"{} {}\"></i>", last > first ? (*it.time - first) / (last - first) * 100 : 50, time_text(it.time), escaped(it.host));
+      html += fmt::format("<i style=\"left:{:.2f}%\" title=\"{} {}\"></i>",
+                          last > first ? (*it.time - first) / (last - first) * 100 : 50, time_text(it.time),
+                          escaped(it.host));
     }
     html += "</div>\n";
   }
-  return html + fmt::format("<span></span><div class=\"axis\"><small>{}</small><small>{}</small></div></div>\n", time_text(first), time_text(last));
+  return html + fmt::format("<span></span><div class=\"axis\"><small>{}</small><small>{}</small></div></div>\n",
+                            time_text(first), time_text(last));
 }
 
 }  // namespace
@@ -99,7 +116,8 @@ std::string timeline_html(const Batch& batch) {
 std::string batch_html(const Batch& batch) {
   std::string body = "<h1>" + totals(batch) + "</h1>\n" + timeline_html(batch);
   for (const Job& job : batch.jobs()) body += list_of(job_title(job), job_story(job));
-  body += R"(<h2>Groups</h2><input id="search" type="search" aria-label="Search" placeholder="Search causes, functions, hosts and files"><p id="shown"></p>)";
+  body +=
+      R"(<h2>Groups</h2><input id="search" type="search" aria-label="Search" placeholder="Search causes, functions, hosts and files"><p id="shown"></p>)";
   for (const Group& group : batch.groups) body += group_html(group);
   Sentences failures;
   for (const Failure& failure : batch.failures) failures.add("{}: {}", failure.file, failure.error);

@@ -11,15 +11,29 @@ namespace {
 Json group_json(const Group& group) {
   const Crash crash(group.example);
   const Finding verdict = diagnose(crash).verdict;
-  return {{"id", group.id}, {"cause", verdict.cause}, {"confidence", name_of(verdict.confidence)}, {"count", group.occurrences.size()},
-          {"headline", headline(crash)}, {"summary", verdict.summary}, {"fixes", list(verdict.fixes)}, {"missing", group.example.gaps}, {"hosts", group.hosts()},
-          {"first_time", or_null(time_text(group.first_time()))}, {"last_time", or_null(time_text(group.last_time()))},
-          {"example", group.example_file}, {"files", group.files()}};
+  return {{"id", group.id},
+          {"cause", verdict.cause},
+          {"confidence", name_of(verdict.confidence)},
+          {"count", group.occurrences.size()},
+          {"headline", headline(crash)},
+          {"summary", verdict.summary},
+          {"fixes", list(verdict.fixes)},
+          {"missing", group.example.gaps},
+          {"hosts", group.hosts()},
+          {"first_time", or_null(time_text(group.first_time()))},
+          {"last_time", or_null(time_text(group.last_time()))},
+          {"example", group.example_file},
+          {"files", group.files()}};
 }
 
 Json rank_json(const RankFate& fate) {
   const Occurrence& it = *fate.occurrence;
-  return {{"rank", *it.rank}, {"role", fate.role}, {"group", it.group}, {"host", or_null(it.host)}, {"time", or_null(time_text(it.time))}, {"file", it.file}};
+  return {{"rank", *it.rank},
+          {"role", fate.role},
+          {"group", it.group},
+          {"host", or_null(it.host)},
+          {"time", or_null(time_text(it.time))},
+          {"file", it.file}};
 }
 
 }  // namespace
@@ -27,8 +41,13 @@ Json rank_json(const RankFate& fate) {
 std::string batch_json(const Batch& batch) {
   return to_text({{"schema", kReportSchema},
                   {"groups", map_list(batch.groups, group_json)},
-                  {"jobs", map_list(batch.jobs(), [](const Job& job) { return Json{{"id", or_null(job.id)}, {"ranks", map_list(job.ranks, rank_json)}}; })},
-                  {"failed", map_list(batch.failures, [](const Failure& failure) { return Json{{"file", failure.file}, {"error", failure.error}}; })}});
+                  {"jobs", map_list(batch.jobs(),
+                                    [](const Job& job) {
+                                      return Json{{"id", or_null(job.id)}, {"ranks", map_list(job.ranks, rank_json)}};
+                                    })},
+                  {"failed", map_list(batch.failures, [](const Failure& failure) {
+                     return Json{{"file", failure.file}, {"error", failure.error}};
+                   })}});
 }
 
 }  // namespace cuda_why

@@ -39,9 +39,12 @@ std::string batch_markdown(const Batch& batch) {
     const Crash crash(group.example);
     const Diagnosis diagnosis = diagnose(crash);
     const Finding& verdict = diagnosis.verdict;
-    table += fmt::format("| {} | {} | {} | {} |\n", group.occurrences.size(), group.id, verdict_text(verdict), escaped(where_and_when(group)));
-    sections += fmt::format("\n### {}: {}\n\n{}.\n\n{}\n", group.id, verdict_text(verdict), escaped(headline(crash)), escaped(verdict.summary));
-    sections += list_of("Evidence", verdict.evidence) + list_of("Fix", verdict.fixes) + list_of("Warnings", diagnosis.warnings) + list_of("Missing information", group.example.gaps);
+    table += fmt::format("| {} | {} | {} | {} |\n", group.occurrences.size(), group.id, verdict_text(verdict),
+                         escaped(where_and_when(group)));
+    sections += fmt::format("\n### {}: {}\n\n{}.\n\n{}\n", group.id, verdict_text(verdict), escaped(headline(crash)),
+                            escaped(verdict.summary));
+    sections += list_of("Evidence", verdict.evidence) + list_of("Fix", verdict.fixes) +
+                list_of("Warnings", diagnosis.warnings) + list_of("Missing information", group.example.gaps);
     if (!verdict.next_step.empty()) sections += list_of("Next step", {verdict.next_step});
     if (!crash.frames().empty()) sections += fenced(stack_listing(crash, verdict, true));
     sections += fmt::format("\nIn {}.\n", escaped(some_of(group.files(), 5)));
@@ -49,7 +52,8 @@ std::string batch_markdown(const Batch& batch) {
   for (const Job& job : batch.jobs()) sections += list_of(job_title(job), job_story(job));
 
   Sentences failures;
-  for (const Failure& failure : std::span(batch.failures).first(std::min(batch.failures.size(), kFailuresListed))) failures.add("{}: {}", failure.file, failure.error);
+  for (const Failure& failure : std::span(batch.failures).first(std::min(batch.failures.size(), kFailuresListed)))
+    failures.add("{}: {}", failure.file, failure.error);
   if (batch.failures.size() > kFailuresListed) failures.add("and {} more", batch.failures.size() - kFailuresListed);
   return fmt::format("{}\n## {}\n\n{}{}{}", kReportMark, totals(batch), table, sections, list_of("Not used", failures));
 }

@@ -23,7 +23,8 @@ std::string time_text(std::optional<double> time) {
 std::string totals(const Batch& batch) {
   const size_t crashes = batch.crash_count();
   const std::string failed = batch.failures.empty() ? "" : fmt::format("; {} could not be used", batch.failures.size());
-  return fmt::format("{} crash{} in {}, from {}{}", crashes, crashes == 1 ? "" : "es", count_of(batch.groups.size(), "group"), count_of(batch.file_count, "file"), failed);
+  return fmt::format("{} crash{} in {}, from {}{}", crashes, crashes == 1 ? "" : "es",
+                     count_of(batch.groups.size(), "group"), count_of(batch.file_count, "file"), failed);
 }
 
 std::string where_and_when(const Group& group) {
@@ -43,16 +44,19 @@ std::vector<std::string> job_story(const Job& job) {
   std::vector<std::string> story;
   if (const RankFate* first = find_where(job.ranks, [](const RankFate& fate) { return fate.role == "first"; })) {
     const Occurrence& it = *first->occurrence;
-    story.push_back(fmt::format("Rank {}{} died first: group {}, in {}", *it.rank, it.host.empty() ? "" : " on " + it.host, it.group, it.file));
+    story.push_back(fmt::format("Rank {}{} died first: group {}, in {}", *it.rank,
+                                it.host.empty() ? "" : " on " + it.host, it.group, it.file));
   } else {
     story.emplace_back("The rank that failed first is not among these files");
   }
-  for (const Part& part : {Part{"same crash", "Had the same crash"}, Part{"later", "Died later, of something else"}, Part{"followed", "Only followed (killed, or lost a peer)"}}) {
+  for (const Part& part : {Part{"same crash", "Had the same crash"}, Part{"later", "Died later, of something else"},
+                           Part{"followed", "Only followed (killed, or lost a peer)"}}) {
     std::vector<std::string> ranks;
     for (const RankFate& fate : job.ranks) {
       if (fate.role == part.role) ranks.push_back(std::to_string(*fate.occurrence->rank));
     }
-    if (!ranks.empty()) story.push_back(fmt::format("{}: rank{} {}", part.words, ranks.size() > 1 ? "s" : "", some_of(ranks, 16)));
+    if (!ranks.empty())
+      story.push_back(fmt::format("{}: rank{} {}", part.words, ranks.size() > 1 ? "s" : "", some_of(ranks, 16)));
   }
   return story;
 }

@@ -24,13 +24,15 @@ class FileFinder {
   // Marks a file or folder as seen, so that links do not loop and nothing is counted twice. Returns whether it is new.
   bool claim(const std::string& path) {
     struct stat status {};
-    return stat(path.c_str(), &status) != 0 || seen_.emplace(status.st_dev, status.st_ino, S_ISDIR(status.st_mode) ? "" : real_path(path)).second;
+    return stat(path.c_str(), &status) != 0 ||
+           seen_.emplace(status.st_dev, status.st_ino, S_ISDIR(status.st_mode) ? "" : real_path(path)).second;
   }
 
   void add(const std::string& path, size_t depth) {
     if (!claim(path)) return;
     if (!is_folder(path)) return files.push_back(path == "-" ? "./-" : path);
-    if (access(path.c_str(), R_OK | X_OK) != 0) return failures.push_back({path, "cannot list it: " + last_system_error()});
+    if (access(path.c_str(), R_OK | X_OK) != 0)
+      return failures.push_back({path, "cannot list it: " + last_system_error()});
     if (depth == kDeepestFolder) return failures.push_back({path, "it is too many folders deep"});
     const std::string prefix = path.ends_with('/') ? path : path + "/";
     for (const std::string& name : list_directory(path)) add(prefix + name, depth + 1);
@@ -53,40 +55,46 @@ struct Gathering {
 
 // The same example is chosen whatever order the workers finish in.
 bool is_better_example(const Occurrence& candidate, const Occurrence& best) {
-  return std::tie(best.detail, best.confidence, candidate.file) < std::tie(candidate.detail, candidate.confidence, best.file);
+  return std::tie(best.detail, best.confidence, candidate.file) <
+         std::tie(candidate.detail, candidate.confidence, best.file);
 }
 
 }  // namespace
 
-Batch run_batch(const std::vector<std::string>& paths, const BatchOptions& options, const std::vector<std::string>& outputs,
-                const std::function<void(size_t, size_t)>& on_progress) {
+Batch run_batch(const std::vector<std::string>& paths, const BatchOptions& options,
+                const std::vector<std::string>& outputs, const std::function<void(size_t, size_t)>& on_progress) {
   FileFinder finder;
   if (!options.save_folder.empty()) make_folder(options.save_folder);
   for (const std::string& output : outputs) finder.claim(output);
-  if (std::ranges::none_of(paths, [&](const std::string& path) { return is_same_file(path, options.save_folder); })) finder.claim(options.save_folder);
+  if (std::ranges::none_of(paths, [&](const std::string& path) { return is_same_file(path, options.save_folder); }))
+    finder.claim(options.save_folder);
   for (const std::string& path : paths) finder.add(path, 0);
   const std::vector<std::string>& files = finder.files;
 
   Batch batch{.file_count = files.size(), .failures = finder.failures};
   std::map<std::string, Gathering> gatherings;
   size_t done = 0;
-  run_in_workers(files.size(), options, [&](size_t index) { return examine(files[index], options); }, [&](size_t index, Outcome outcome) {
-    on_progress(++done, files.size());
-    if (!outcome.succeeded) return batch.failures.push_back({files[index], std::move(outcome.text)});
-    const Answer answer = parse_answer(files[index], outcome.text);
-    for (const Occurrence& occurrence : answer.occurrences) {
-      Gathering& gathering = gatherings[occurrence.group];
-      if (gathering.occurrences.empty() || is_better_example(occurrence, gathering.best)) {
-        gathering.best = occurrence;
-        gathering.best_snapshots = answer.snapshots;
-      }
-      gathering.occurrences.push_back(occurrence);
-    }
-  });
+  run_in_workers(
+      files.size(), options, [&](size_t index) { return examine(files[index], options); },
+      [&](size_t index, Outcome outcome) {
+        on_progress(++done, files.size());
+        if (!outcome.succeeded) return batch.failures.push_back({files[index], std::move(outcome.text)});
+        const Answer answer = parse_answer(files[index], outcome.text);
+        for (const Occurrence& occurrence : answer.occurrences) {
+          Gathering& gathering = gatherings[occurrence.group];
+          if (gathering.occurrences.empty() || is_better_example(occurrence, gathering.best)) {
+            gathering.best = occurrence;
+            gathering.best_snapshots = answer.snapshots;
+          }
+          gathering.occurrences.push_back(occurrence);
+        }
+      });
 
   for (auto& [id, gathering] : gatherings) {
-    std::ranges::sort(gathering.occurrences, {}, [](const Occurrence& o) { return std::tie(o.time, o.file, o.position); });
-    batch.groups.push_back({id, std::move(gathering.occurrences), gathering.best.file, snapshots_from_json(gathering.best_snapshots).at(gathering.best.position)});
+    std::ranges::sort(gathering.occurrences, {},
+                      [](const Occurrence& o) { return std::tie(o.time, o.file, o.position); });
+    batch.groups.push_back({id, std::move(gathering.occurrences), gathering.best.file,
+                            snapshots_from_json(gathering.best_snapshots).at(gathering.best.position)});
   }
   std::ranges::stable_sort(batch.groups, std::greater{}, [](const Group& group) { return group.occurrences.size(); });
   std::ranges::sort(batch.failures, {}, &Failure::file);

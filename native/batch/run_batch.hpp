@@ -8,7 +8,8 @@
 namespace cuda_why {
 
 // `outputs` are files that this batch will write, which a rerun must not read.
-Batch run_batch(const std::vector<std::string>& paths, const BatchOptions& options, const std::vector<std::string>& outputs,
+Batch run_batch(const std::vector<std::string>& paths, const BatchOptions& options,
+                const std::vector<std::string>& outputs,
                 const std::function<void(size_t done, size_t total)>& on_progress);
 
 }  // namespace cuda_why

@@ -11,8 +11,9 @@ std::string batch_text(const Batch& batch, bool colour) {
   page.line(totals(batch), Style::strong);
   std::vector<std::vector<std::string>> rows{{"count", "group", "cause", "hosts", "first", "last"}};
   for (const Group& group : batch.groups) {
-    rows.push_back({std::to_string(group.occurrences.size()), group.id, verdict_text(diagnose(Crash(group.example)).verdict),
-                    some_of(group.hosts(), 2), time_text(group.first_time()), time_text(group.last_time())});
+    rows.push_back({std::to_string(group.occurrences.size()), group.id,
+                    verdict_text(diagnose(Crash(group.example)).verdict), some_of(group.hosts(), 2),
+                    time_text(group.first_time()), time_text(group.last_time())});
   }
   if (!batch.groups.empty()) {
     page.line();

@@ -33,7 +33,8 @@ unsigned usable_cpus() {
   return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? static_cast<unsigned>(CPU_COUNT(&cpus)) : 1;
 }
 
-[[noreturn]] void work(const File& pipe, const BatchOptions& options, const std::function<std::string()>& task) noexcept {
+[[noreturn]] void work(const File& pipe, const BatchOptions& options,
+                       const std::function<std::string()>& task) noexcept {
   prctl(PR_SET_PDEATHSIG, SIGTERM);
   const rlimit no_core{0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
@@ -66,9 +67,12 @@ Worker start(size_t index, const BatchOptions& options, const std::function<std:
 Outcome finish(Worker& worker, const BatchOptions& options) {
   int status = 0;
   waitpid(worker.pid, &status, 0);
-  if (WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM) return {false, fmt::format("reading it took more than {} s; see --timeout", options.seconds)};
-  if (WIFSIGNALED(status)) return {false, fmt::format("the worker that read it died of {}", signal_name(WTERMSIG(status)))};
-  if (WEXITSTATUS(status) == kSucceeded || WEXITSTATUS(status) == kRefused) return {WEXITSTATUS(status) == kSucceeded, std::move(worker.received)};
+  if (WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM)
+    return {false, fmt::format("reading it took more than {} s; see --timeout", options.seconds)};
+  if (WIFSIGNALED(status))
+    return {false, fmt::format("the worker that read it died of {}", signal_name(WTERMSIG(status)))};
+  if (WEXITSTATUS(status) == kSucceeded || WEXITSTATUS(status) == kRefused)
+    return {WEXITSTATUS(status) == kSucceeded, std::move(worker.received)};
   return {false, fmt::format("reading it took more than {} MiB; see --memory", options.mebibytes)};
 }
 

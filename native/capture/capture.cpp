@@ -92,7 +92,7 @@ Snapshot capture(const Target& target, const CaptureOptions& options) {
   snapshot.signal = isolate_first_fault(process, stacks);
   FrameNamer namer(process);
   for (const Stack& stack : stacks) {
-    snapshot.threads.push_back(namer.name(stack));
+    snapshot.threads.push_back(namer.name(stack, !snapshot.threads.empty()));
     if (!snapshot.finalisation) snapshot.finalisation = read_finalisation(process, stack);
   }
   snapshot.python = add_python_frames(process, stacks, snapshot.threads);

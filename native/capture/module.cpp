@@ -60,8 +60,8 @@ Dwarf_CFI* Module::unwind_tables() const {
 }
 
 const DebugInfo* Module::debug_info() const {
-  // Nobody fixes a crash in glibc's source, and unpacking its DWARF would take most of the time.
-  if (file() == nullptr || is_system_runtime(path)) return nullptr;
+  // Nobody fixes a crash in the source of glibc or CPython, and reading their DWARF would take most of the time.
+  if (file() == nullptr || is_system_runtime(path) || is_python_interpreter(path)) return nullptr;
   if (!debug_info_) debug_info_.emplace(debug_file() != nullptr ? *debug_file() : *file());
   return &*debug_info_;
 }

@@ -35,18 +35,28 @@ void add_report_options(CLI::App& app, ReportCommand& command) {
 }
 
 CLI::App* add_batch(CLI::App& parent, BatchCommand& command) {
-  CLI::App& app = *parent.add_subcommand("batch", "Group many cores, snapshots and logs into the few bugs that they are");
+  CLI::App& app =
+      *parent.add_subcommand("batch", "Group many cores, snapshots and logs into the few bugs that they are");
   BatchOptions& options = command.options;
   const auto positive = CLI::Range(1U, 1U << 24).description("");
   app.add_option("PATH", command.paths, "Files, and folders to search")->required()->type_name("");
   app.add_flag("--json", command.json, "Print JSON");
   app.add_option("--html", command.html, "Also write a self-contained page")->type_name("FILE");
   app.add_option("--markdown", command.markdown, "Also write Markdown, for a bug report")->type_name("FILE");
-  app.add_option("--save-dir", options.save_folder, "Save each file's snapshot here, and skip those already saved")->type_name("DIR");
+  app.add_option("--save-dir", options.save_folder, "Save each file's snapshot here, and skip those already saved")
+      ->type_name("DIR");
   app.add_option("--host", options.host, "The host of the crashes that do not name theirs")->type_name("NAME");
-  app.add_option("-j,--jobs", options.workers, "How many files to read at once; by default, one for each CPU")->check(positive)->type_name("N");
-  app.add_option("--timeout", options.seconds, "The most time for one file")->check(positive)->type_name("SECONDS")->capture_default_str();
-  app.add_option("--memory", options.mebibytes, "The most memory for one file")->check(positive)->type_name("MIB")->capture_default_str();
+  app.add_option("-j,--jobs", options.workers, "How many files to read at once; by default, one for each CPU")
+      ->check(positive)
+      ->type_name("N");
+  app.add_option("--timeout", options.seconds, "The most time for one file")
+      ->check(positive)
+      ->type_name("SECONDS")
+      ->capture_default_str();
+  app.add_option("--memory", options.mebibytes, "The most memory for one file")
+      ->check(positive)
+      ->type_name("MIB")
+      ->capture_default_str();
   add_capture_options(app, options.capture);
   return &app;
 }

@@ -30,7 +30,8 @@ int execute(const BatchCommand& command) {
     if (!page.empty()) check_replaceable(page);
   }
   ProgressLine progress;
-  const Batch batch = run_batch(command.paths, command.options, {command.html, command.markdown}, [&](size_t done, size_t total) { progress.show(done, total); });
+  const Batch batch = run_batch(command.paths, command.options, {command.html, command.markdown},
+                                [&](size_t done, size_t total) { progress.show(done, total); });
   progress.clear();
   print(stdout, command.json ? batch_json(batch) : batch_text(batch, wants_colour(stdout)));
   if (!command.html.empty()) write_file(command.html, batch_html(batch));

@@ -45,8 +45,11 @@ std::unique_ptr<Stream> without_bombs(const std::string& path, std::unique_ptr<S
   constexpr uint64_t kAlwaysAllowed = 256 << 20;
   constexpr uint64_t kLargestRatio = 500;
   if (is_inherited(path)) return text;
-  return limited(std::move(text), std::max(kAlwaysAllowed, File::open(path).size() * kLargestRatio),
-                 fmt::format("it unpacks to more than {} times its size, like a decompression bomb; if it is a real log, unpack it first", kLargestRatio));
+  return limited(
+      std::move(text), std::max(kAlwaysAllowed, File::open(path).size() * kLargestRatio),
+      fmt::format(
+          "it unpacks to more than {} times its size, like a decompression bomb; if it is a real log, unpack it first",
+          kLargestRatio));
 }
 
 // systemd-coredump names a core "core.COMM.UID.BOOT_ID.PID.MICROSECONDS", and notes the host in an attribute.

@@ -42,7 +42,8 @@ class StringStream final : public Stream {
 
 class LimitedStream final : public Stream {
  public:
-  LimitedStream(std::unique_ptr<Stream> inner, uint64_t limit, std::string complaint) : inner_(std::move(inner)), left_(limit), complaint_(std::move(complaint)) {}
+  LimitedStream(std::unique_ptr<Stream> inner, uint64_t limit, std::string complaint)
+      : inner_(std::move(inner)), left_(limit), complaint_(std::move(complaint)) {}
 
  private:
   size_t produce(std::span<char> out) override {

@@ -34,7 +34,7 @@ enum class ErrorKind {
   stack_exhausted,
   host_memory_error,  // A checker caught the bad access itself.
   second_copy,        // A runtime found another copy of itself.
-  peer_lost,  // Another rank of the job has gone, or stopped answering.
+  peer_lost,          // Another rank of the job has gone, or stopped answering.
   built_for_other,    // A module found that it was built for another framework or ABI.
 };
 

@@ -34,7 +34,8 @@ constexpr std::string_view kAnyCudaError =
 constexpr auto kPhrases = std::to_array<Phrase>({
     {forked, "cuda in forked subprocess|os.fork() is incompatible|initialized before forking|initialised before fork"},
     {kernel_fault,
-     "illegal memory access|device-side assert|invalid __global__ |invalid __shared__ |invalid __local__ |cuda exception|cuda_exception_|"
+     "illegal memory access|device-side assert|invalid __global__ |invalid __shared__ |invalid __local__ |cuda "
+     "exception|cuda_exception_|"
      "block: [*thread: [*assertion|warp illegal|warp out of range|nvrm: xid*): 13|nvrm: xid*): 31|nvrm: xid*): 43"},
     {shutting_down, "unload of cuda runtime failed"},
     {gpu_hardware, "nvrm: xid|fallen off the bus"},
@@ -66,7 +67,8 @@ constexpr auto kPhrases = std::to_array<Phrase>({
      "only a single torch_library can be used|key already registered with the same priority|"
      "is implemented in both"},
     {shared_memory,
-     "insufficient shared memory|shm*no space left|no space left*/dev/shm|out of shared memory|shared memory*no space left|"
+     "insufficient shared memory|shm*no space left|no space left*/dev/shm|out of shared memory|shared memory*no space "
+     "left|"
      "error while creating shared memory segment|failed to extend /dev/shm|unable to write to file </torch_|"
      "posix_fallocate failed*no space left|unable to allocate shared memory"},
     {stack_exhausted,
@@ -81,8 +83,9 @@ constexpr auto kPhrases = std::to_array<Phrase>({
      "corrupted size vs|corrupted double-linked list|free(): invalid|free(): corrupted|free(): unaligned|"
      "malloc(): |realloc(): invalid|malloc_consolidate(): |sysmalloc: assertion|assertion failure in sysmalloc|"
      "fatal glibc error: malloc|tcache_thread_shutdown(): |invalid fastbin entry"},
-    {peer_lost, "remote process exited|connection closed by peer|connection reset by peer|connection closed by remote peer|"
-                "collective operation timeout|ncclremoteerror"},
+    {peer_lost,
+     "remote process exited|connection closed by peer|connection reset by peer|connection closed by remote peer|"
+     "collective operation timeout|ncclremoteerror"},
     {host_memory_error,
      "sanitizer: heap-buffer-overflow|sanitizer: heap-use-after-free|sanitizer: stack-buffer-|"
      "sanitizer: stack-use-after|sanitizer: global-buffer-overflow|stack smashing detected|"
@@ -169,7 +172,8 @@ std::optional<KnownError> cuda_error(std::string_view message, const std::string
       return KnownError{error.kind, quote_around(message, at), "", ""};
   }
   for (const CudaError& error : cuda_errors()) {
-    if (about_cuda && (error.code >= kFirstStableCode || error.code == kInsufficientDriver) && gives_code(lowered, error.code))
+    if (about_cuda && (error.code >= kFirstStableCode || error.code == kInsufficientDriver) &&
+        gives_code(lowered, error.code))
       return KnownError{error.kind, quote_around(message, 0), "", ""};
   }
   return std::nullopt;

@@ -75,7 +75,9 @@ const Family* family_of_library(std::string_view path) {
 }
 
 const Family* family_of_function(std::string_view name) {
-  if (!starts_with_any(name, {"cu", "__cu", "n", "__nv", "pnccl", "createInfer"}) || !is_in_api_style(name))
+  // Every import of every library comes through here, and most are C++'s.
+  if (name.starts_with("_Z") || !starts_with_any(name, {"cu", "__cu", "n", "__nv", "pnccl", "createInfer"}) ||
+      !is_in_api_style(name))
     return nullptr;
   return find_where(kFamilies, [&](const Family& family) { return matches(name, family.functions); });
 }
@@ -122,7 +124,8 @@ bool is_framework_library(std::string_view path) {
 }
 
 bool sounds_like_gpu(std::string_view text) {
-  return contains_any(lower(text), {"cuda", "gpu", "cublas", "cudnn", "nccl", "nvinfer", "nvidia", "thrust", "cupy", ".cu:", ".cu("});
+  return contains_any(
+      lower(text), {"cuda", "gpu", "cublas", "cudnn", "nccl", "nvinfer", "nvidia", "thrust", "cupy", ".cu:", ".cu("});
 }
 
 bool is_mpi_library(std::string_view path) {

@@ -88,7 +88,7 @@ Json crash_json(const Snapshot& snapshot) {
       snapshot.has_crash() ? diagnose(crash) : Diagnosis{.warnings = find_warnings(snapshot, "")};
   Json json{{"schema", kReportSchema},
             {"headline", headline(crash)},
-{"group", snapshot.has_crash() ? Json(group_id(crash, diagnosis.verdict)) : Json()},
+            {"group", snapshot.has_crash() ? Json(group_id(crash, diagnosis.verdict)) : Json()},
             {"verdict", snapshot.has_crash() ? finding_json(diagnosis.verdict) : Json()},
             {"alternatives", map_list(diagnosis.alternatives, finding_json)},
             {"warnings", list(diagnosis.warnings)},

@@ -62,8 +62,7 @@ void write_diagnosis(Page& page, const Crash& crash, const Diagnosis& diagnosis)
   }
 
   Sentences alternatives;
-  for (const Finding& rival : diagnosis.alternatives)
-    alternatives.add("{}: {}", verdict_text(rival), rival.summary);
+  for (const Finding& rival : diagnosis.alternatives) alternatives.add("{}: {}", verdict_text(rival), rival.summary);
   page.bullets("Other explanations", alternatives);
   page.bullets("Warnings, not the cause of this crash", diagnosis.warnings);
   page.bullets("Missing information", crash.snapshot.gaps);

@@ -15,6 +15,7 @@ using Json = nlohmann::ordered_json;
 
 constexpr const char* kFormatKey = "cuda_why_snapshot";
 constexpr int kDeepestNesting = 32;
+constexpr size_t kMostValues = 2'000'000;
 
 template <class T>
 concept Optional = requires(T value) {
@@ -98,6 +99,8 @@ struct Reader {
     if (found == object.end() || found->is_null()) return;
     try {
       read(*found, value);
+    } catch (const std::bad_alloc&) {
+      throw;
     } catch (const std::exception& error) {
       throw Error("{}: {}", key, error.what());
     }
@@ -127,6 +130,22 @@ struct Reader {
   }
 };
 
+// Bounds the memory that parsing takes, and the depth to which copying recurses.
+void check_shape(std::string_view text) {
+  int depth = 0;
+  size_t values = 0;
+  bool in_string = false;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (c == '\\') ++i;
+    if (c == '"') in_string = !in_string;
+    if (in_string) continue;
+    depth += c == '{' || c == '[' ? 1 : c == '}' || c == ']' ? -1 : 0;
+    if (depth > kDeepestNesting) throw Error("it is nested more than {} deep", kDeepestNesting);
+    if (c == ',' && ++values > kMostValues) throw Error("it has more than {} values", kMostValues);
+  }
+}
+
 Snapshot read_snapshot(const nlohmann::json& json) {
   Snapshot snapshot;
   Reader{json, json.contains("libraries") ? json["libraries"].size() : 0}.read(json, snapshot);
@@ -151,10 +170,8 @@ std::vector<Snapshot> snapshots_from_json(std::string_view text) {
   if (text.size() > kLargestSnapshot) throw Error("the snapshot is larger than {}", byte_size(kLargestSnapshot));
   int format = 0;
   try {
-    const auto json = nlohmann::json::parse(text, [](int depth, auto /*event*/, auto& /*value*/) {
-      if (depth > kDeepestNesting) throw Error("it is nested more than {} deep", kDeepestNesting);
-      return true;
-    });
+    check_shape(text);
+    const auto json = nlohmann::json::parse(text);
     Reader{json, 0}(kFormatKey, format);
     if (format < 1) throw Error("it has no format number");
     if (format <= kSnapshotFormat) {
@@ -164,6 +181,8 @@ std::vector<Snapshot> snapshots_from_json(std::string_view text) {
       }
       return snapshots;
     }
+  } catch (const std::bad_alloc&) {
+    throw;
   } catch (const std::exception& error) {
     throw Error("the snapshot is damaged: {}", abbreviate(error.what(), 300));
   }

@@ -130,7 +130,8 @@ void make_folder(const std::string& path) {
     end = path.find('/', end + 1);
     mkdir(path.substr(0, end).c_str(), 0777);
   }
-  if (access((path + "/.").c_str(), W_OK) != 0) throw Error("cannot write to the folder {}: {}", path, last_system_error());
+  if (access((path + "/.").c_str(), W_OK) != 0)
+    throw Error("cannot write to the folder {}: {}", path, last_system_error());
 }
 
 bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }

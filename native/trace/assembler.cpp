@@ -104,9 +104,9 @@ void Assembler::take_frame(FrameLine frame, std::vector<Draft>& done) {
   if (in_aside_) return;
   const FrameLine* last = stack_is_open_ ? &draft_.stacks.back().frames.back() : nullptr;
   const bool restarts = last != nullptr && frame.number && last->number && frame.number <= last->number;
-  if (restarts && draft_.stacks.back().frames.size() == 1 && frame.number == last->number) {
-    draft_.stacks.back().is_stop_line =
-        draft_.stacks.back().heading.key.empty();  // gdb prints frame 0 on opening a core.
+  DraftStack* before = draft_.stacks.empty() ? nullptr : &draft_.stacks.back();
+  if (frame.number == 0 && before != nullptr && before->frames.size() == 1 && before->frames[0].number == 0) {
+    before->is_stop_line = before->heading.key.empty();  // gdb prints frame 0 on opening a core.
   } else if (restarts && frame.number > 0) {
     return;  // `up` or `frame 3` prints one again.
   } else if ((restarts && draft_.stacks.back().heading.key.empty() && !next_heading_) ||

@@ -27,8 +27,12 @@ std::optional<size_t> find_unnamed_trampoline(const std::vector<FrameLine>& fram
     return frame.function.empty() && (is_libc(frame.library) || library_stem(frame.library).starts_with("libpthread"));
   };
   for (size_t i = 0; i + 1 < std::min(frames.size(), kDeepestHandler); ++i) {
-    const bool is_glogs =
-        frames[i].function.empty() && frames[i].library.empty() && (i == 0 || duty(frames[i - 1]) == Duty::handling);
+    const bool is_blank = frames[i].function.empty() && frames[i].library.empty();
+    // Newer glogs print their handler too. The trampoline is a function's first instruction, and so is aligned.
+    const bool precedes_trampoline = i == 0 && frames[0].pc.value_or(0) % 16 != 0 && frames[1].function.empty() &&
+                                     frames[1].pc.value_or(1) % 16 == 0;
+    const bool is_glogs = is_blank && !precedes_trampoline &&
+                          (i == 0 || duty(frames[i - 1]) == Duty::handling || (i == 1 && frames[0].function.empty()));
     const Duty next = duty(frames[i + 1]);
     if (family_of_library(frames[i].library) != nullptr || next == Duty::exiting || next == Duty::starting) break;
     if (!is_bare(frames[i]) && !is_glogs) continue;

@@ -39,7 +39,8 @@ const std::vector<SignalRow>& signal_rows() {
       // Open MPI, coredumpctl, UCX, Julia, TensorFlow
       {witness, R"(^Signal: (?:[A-Za-z ]+\((?P<signal>\d+)\)|(?P<signal2>\d+) \([A-Z]+\)))"},
       {witness, R"((?:Caught signal|\*\*\* Received signal) (?P<signal>\d+))"},
-      {witness, R"((?:^|\] )signal (?:\((?P<signal>\d+)(?:\.(?P<code>-?\d+))?\)|(?P<signal2>\d+) \((?P<code2>-?\d+)\)): )"},
+      {witness,
+       R"((?:^|\] )signal (?:\((?P<signal>\d+)(?:\.(?P<code>-?\d+))?\)|(?P<signal2>\d+) \((?P<code2>-?\d+)\)): )"},
       {witness, "Fatal Python error: " SIGNAL_TEXT},
       // ASan, valgrind
       {witness, R"(Sanitizer: (?P<signal>SEGV|BUS|ILL|FPE|ABRT) on unknown address(?: (?P<address>HEX))?)"},

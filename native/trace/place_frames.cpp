@@ -88,7 +88,10 @@ void place_frames(Snapshot& snapshot, const CaptureOptions& options) {
     std::vector<std::string> tried;
     std::vector<std::pair<std::string, Address>> placements;
     for (const std::string& candidate : files.candidates(library.path, "", false)) {
-      const bool was_offered = !options.sysroot.empty() || candidate != library.path;
+      const bool was_offered =
+          !options.sysroot.empty() || std::ranges::any_of(options.library_folders, [&](const std::string& folder) {
+            return candidate.starts_with(folder);
+          });
       const auto file =
           was_offered && std::ranges::none_of(tried, [&](const std::string& t) { return is_same_file(t, candidate); })
               ? ElfFile::open(candidate)

@@ -46,9 +46,19 @@ def test_groups_and_failures(night):
     batch = report("batch", night)
     assert [group[1:] for group in summary(batch)] == [("teardown-order", 4), ("stale-handle", 1)]
     pool = batch["groups"][0]
-    assert (pool["hosts"], pool["first_time"], pool["confidence"]) == (["node1", "node2", "node3"], "2023-11-14T22:13:20Z", "certain")
+    assert (pool["hosts"], pool["first_time"], pool["confidence"]) == (
+        ["node1", "node2", "node3"],
+        "2023-11-14T22:13:20Z",
+        "certain",
+    )
     assert len(pool["files"]) == 4
-    reasons = {"bomb.zst": "decompression bomb", "cut": "cut short", "dangling": "No such file", "fifo": "not a regular file", "notes.txt": "no crash"}
+    reasons = {
+        "bomb.zst": "decompression bomb",
+        "cut": "cut short",
+        "dangling": "No such file",
+        "fifo": "not a regular file",
+        "notes.txt": "no crash",
+    }
     assert [failure["file"] for failure in batch["failed"]] == [str(night / name) for name in reasons]
     assert all(reason in failure["error"] for failure, reason in zip(batch["failed"], reasons.values(), strict=True))
     assert report("batch", night, "-j", "1") == batch
@@ -68,10 +78,20 @@ def test_the_table(night):
 
 
 def test_which_rank_died_first(oddities, tmp_path):
-    for rank, command in [(2, "./app inlined"), (0, "timeout -s ABRT 0.2 ./app sleep"), (1, "./app throw 'Connection closed by peer'"), (3, "./app inlined")]:
+    for rank, command in [
+        (2, "./app inlined"),
+        (0, "timeout -s ABRT 0.2 ./app sleep"),
+        (1, "./app throw 'Connection closed by peer'"),
+        (3, "./app inlined"),
+    ]:
         shutil.move(oddities.crash(f"env SLURM_JOB_ID=77 SLURM_PROCID={rank} {command}"), tmp_path / f"core.{rank}")
     (job,) = report("batch", tmp_path)["jobs"]
-    assert [(fate["rank"], fate["role"]) for fate in job["ranks"]] == [(2, "first"), (0, "followed"), (1, "followed"), (3, "same crash")]
+    assert [(fate["rank"], fate["role"]) for fate in job["ranks"]] == [
+        (2, "first"),
+        (0, "followed"),
+        (1, "followed"),
+        (3, "same crash"),
+    ]
     assert "Job 77\n  - Rank 2 died first" in cuda_why("batch", tmp_path)
 
 
@@ -90,9 +110,13 @@ def test_each_node_saves_and_one_batch_reads_them_all(night, tmp_path):
     for number, file in enumerate(path for path in sorted(night.iterdir()) if path.name.startswith(("core", "<"))):
         (tmp_path / f"node{number % 2}").mkdir(exist_ok=True)
         shutil.copy2(file, tmp_path / f"node{number % 2}")
-    each_node = f'{CUDA_WHY} batch {tmp_path}/node$OMPI_COMM_WORLD_RANK --host "$(hostname)" --save-dir {tmp_path}/shared'
+    each_node = (
+        f'{CUDA_WHY} batch {tmp_path}/node$OMPI_COMM_WORLD_RANK --host "$(hostname)" --save-dir {tmp_path}/shared'
+    )
     assert run("mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "2", "sh", "-c", each_node).returncode == 0
-    assert summary(report("batch", tmp_path / "shared")) == summary(report("batch", tmp_path / "node0", tmp_path / "node1"))
+    assert summary(report("batch", tmp_path / "shared")) == summary(
+        report("batch", tmp_path / "node0", tmp_path / "node1")
+    )
 
 
 @pytest.fixture(scope="module")
@@ -105,7 +129,7 @@ def slow_log(tmp_path_factory):
 
 
 def test_limits_of_time_and_memory(slow_log, crashed, tmp_path):
-    (tmp_path / "huge.json").write_text(json.dumps({"cuda_why_snapshot": 1, "threads": [{"frames": [{}] * 2_000_000}]}))
+    (tmp_path / "huge.json").write_text(json.dumps({"cuda_why_snapshot": 1, "threads": [{"frames": [{}] * 900_000}]}))
     batch = report("batch", slow_log, tmp_path, crashed("unlinked-pool"), "--timeout", "5", "--memory", "100")
     assert len(batch["groups"]) == 1
     assert sorted(failure["error"].split("; ")[1] for failure in batch["failed"]) == ["see --memory", "see --timeout"]
@@ -114,7 +138,13 @@ def test_limits_of_time_and_memory(slow_log, crashed, tmp_path):
 def test_ctrl_c_leaves_nothing_behind(slow_log, night, tmp_path):
     ours, theirs = pty.openpty()
     command = [CUDA_WHY, "batch", night, slow_log, "--save-dir", tmp_path / "saved"]
-    batch = subprocess.Popen(command, stderr=theirs, env=environment(TMPDIR=tmp_path), start_new_session=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    batch = subprocess.Popen(
+        command,
+        stderr=theirs,
+        env=environment(TMPDIR=tmp_path),
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
     progress = b""
     while b"Read 10 of 11 files" not in progress:
         progress += os.read(ours, 1000)
@@ -144,7 +174,9 @@ def test_the_page_in_chromium(night, tmp_path):
     page = tmp_path / "report.html"
     cuda_why("batch", night, "--html", page)
     assert not re.search(r"(src|href)=\"(?!#)", page.read_text())
-    page.write_text(page.read_text() + """<script>
+    page.write_text(
+        page.read_text()
+        + """<script>
         const visible = (selector) => [...document.querySelectorAll(selector)].filter((e) => e.checkVisibility());
         const seen = {stacksAtFirst: visible("pre").length, dots: visible(".lane i").length, images: document.images.length};
         search.value = "LIBPOOL node2";
@@ -153,8 +185,24 @@ def test_the_page_in_chromium(night, tmp_path):
         Object.assign(seen, {groups: visible(".group").length, blamed: visible("mark")[0].textContent,
                              gone: visible(".order .gone").map((e) => e.firstChild.textContent), title: document.title});
         document.body.textContent = "SEEN" + JSON.stringify(seen) + "SEEN";
-        </script>""")
-    dom = run("chromium", "--headless", "--no-sandbox", "--disable-background-networking", f"--user-data-dir={tmp_path}/profile", "--dump-dom", page.as_uri()).stdout
+        </script>"""
+    )
+    dom = run(
+        "chromium",
+        "--headless",
+        "--no-sandbox",
+        "--disable-background-networking",
+        f"--user-data-dir={tmp_path}/profile",
+        "--dump-dom",
+        page.as_uri(),
+    ).stdout
     seen = json.loads(dom.split("SEEN")[1])
     assert "Pool::~Pool()" in seen.pop("blamed")
-    assert seen == {"stacksAtFirst": 0, "dots": 5, "images": 0, "groups": 1, "gone": ["app", "libcudart 10.2.89"], "title": "cuda-why"}
+    assert seen == {
+        "stacksAtFirst": 0,
+        "dots": 5,
+        "images": 0,
+        "groups": 1,
+        "gone": ["app", "libcudart 10.2.89"],
+        "title": "cuda-why",
+    }

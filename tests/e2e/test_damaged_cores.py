@@ -46,14 +46,16 @@ def test_an_apport_report(pool, tmp_path):
     packed = gzip.compress(pool.read_bytes())
     lines = [base64.b64encode(packed[at : at + 1000]).decode() for at in range(0, len(packed), 1000)]
     head = "ProblemType: Crash\nSignal: 11\nProcMaps:\n 1000-2000 r--p\n"
-    (tmp_path / "app.crash").write_text(head + "CoreDump: base64\n" + "".join(f" {line}\n" for line in lines) + "Uname: Linux\n")
+    (tmp_path / "app.crash").write_text(
+        head + "CoreDump: base64\n" + "".join(f" {line}\n" for line in lines) + "Uname: Linux\n"
+    )
     assert report(tmp_path / "app.crash") == report(pool)
     (tmp_path / "app.crash").write_text(head)
     assert "no core in it" in refusal(tmp_path / "app.crash")
 
 
 def test_a_core_cut_short_by_ulimit(pool):
-    core = Workshop(pool.parent, needs=[]).crash(f"prlimit --core={pool.stat().st_size - 200_000} ./app")
+    core = Workshop(pool.parent, needs=[]).crash(f"prlimit --core={pool.stat().st_blocks * 512 - 30_000} ./app")
     diagnosis = report(core)
     assert "cut short" in diagnosis["missing"][0]
     assert (diagnosis["frames"][0]["offset"], diagnosis["verdict"]["confidence"]) == ("0x1e23e", "possible")
@@ -63,10 +65,19 @@ def test_a_core_cut_short_by_ulimit(pool):
 def container(tmp_path):
     """A crash whose files then move under another root, with an absolute link on the way to them."""
     home, root = tmp_path / "home", tmp_path / "root"
-    shutil.copytree(dependency("cudart_10_2") / "lib", home / "lib", symlinks=True, ignore=lambda _, names: [n for n in names if "cudart" not in n])
-    core = Workshop(home, needs=[]).build("""
+    shutil.copytree(
+        dependency("cudart_10_2") / "lib",
+        home / "lib",
+        symlinks=True,
+        ignore=lambda _, names: [n for n in names if "cudart" not in n],
+    )
+    core = (
+        Workshop(home, needs=[])
+        .build("""
         $SHARED $HOST/unlinked_pool/pool.cpp -o libpool.so
-        $COMPILE $HOST/unlinked_pool/main.cpp -o app -Llib -lcudart -L. -lpool -Wl,-rpath,$PWD/lib:$PWD""").crash("./app")
+        $COMPILE $HOST/unlinked_pool/main.cpp -o app -Llib -lcudart -L. -lpool -Wl,-rpath,$PWD/lib:$PWD""")
+        .crash("./app")
+    )
     core, before = core.rename(tmp_path / "dump"), report(tmp_path / "dump")
     for library in before["libraries"]:
         if library["path"].startswith("/lib"):
@@ -100,12 +111,20 @@ def test_another_build_is_named_and_never_used(container):
 
 def test_the_driver_is_found_on_the_host(crashed, tmp_path):
     libraries = report(crashed("callback-freed-stand-in"), "--sysroot", tmp_path)["libraries"]
-    assert [library["path"].rpartition("/")[2] for library in libraries if library["file"] == "found" and "/" in library["path"]] == ["libcuda.so.1"]
+    assert [
+        library["path"].rpartition("/")[2]
+        for library in libraries
+        if library["file"] == "found" and "/" in library["path"]
+    ] == ["libcuda.so.1"]
 
 
 def test_a_library_deleted_while_it_ran(tmp_path):
-    (tmp_path / "lib.cpp").write_text('#include <cstdio>\nextern "C" void run() { std::remove("gone.so"); *static_cast<volatile int*>(nullptr) = 1; }')
-    workshop = Workshop(tmp_path, needs=[]).build("$SHARED lib.cpp -o gone.so; mkdir kept; cp gone.so kept; $COMPILE $HOST/load_plugin.cpp -o app")
+    (tmp_path / "lib.cpp").write_text(
+        '#include <cstdio>\nextern "C" void run() { std::remove("gone.so"); *static_cast<volatile int*>(nullptr) = 1; }'
+    )
+    workshop = Workshop(tmp_path, needs=[]).build(
+        "$SHARED lib.cpp -o gone.so; mkdir kept; cp gone.so kept; $COMPILE $HOST/load_plugin.cpp -o app"
+    )
     core = workshop.crash("./app $PWD/gone.so")
     assert "gone.so" in report(core)["missing"][0]
     assert functions(report(core, "--libs", tmp_path / "kept"))[0].startswith("run")
@@ -129,7 +148,11 @@ def test_a_looping_link_map(pool, tmp_path):
 @pytest.mark.parametrize("seed", range(6))
 def test_seeded_corruptions_neither_crash_nor_hang(seed, pool, tmp_path):
     original, chance = pool.read_bytes(), random.Random(seed)
-    pointers = [at for at in range(0, len(original) - 8, 8) if original[at + 5] in (0x55, 0x56, 0x7F) and original[at + 6 : at + 8] == b"\0\0"]
+    pointers = [
+        at
+        for at in range(0, len(original) - 8, 8)
+        if original[at + 5] in (0x55, 0x56, 0x7F) and original[at + 6 : at + 8] == b"\0\0"
+    ]
     _, notes, _, notes_size = segments(original)[0]
     for attempt in range(20):
         core = bytearray(original)
@@ -139,7 +162,9 @@ def test_seeded_corruptions_neither_crash_nor_hang(seed, pool, tmp_path):
             core[at : at + 8] = chance.choice([bytes(8), b"\xff" * 8, chance.randbytes(8), original[other : other + 8]])
         (tmp_path / "core").write_bytes(core[: chance.choice([len(core)] * 4 + [chance.randrange(len(core))])])
         result = run(SANITIZED if attempt < 8 else CUDA_WHY, tmp_path / "core", timeout=60)
-        assert (result.returncode, result.stderr) == (0, "") or (result.returncode == 1 and result.stderr.startswith("cuda-why: ")), result.stderr
+        assert (result.returncode, result.stderr) == (0, "") or (
+            result.returncode == 1 and result.stderr.startswith("cuda-why: ")
+        ), result.stderr
 
 
 def test_an_input_is_never_touched(pool):

@@ -35,8 +35,18 @@ def twice(crashed):
 
 @pytest.mark.parametrize(
     "name",
-    ["unlinked-pool", "mixed-cublas", "exit-handler", "old-cpu", "callback-freed-stand-in", "null-pointer", "garbage-handle",
-     "bad-output-pointer", "trap", "unloaded-plugin"],
+    [
+        "unlinked-pool",
+        "mixed-cublas",
+        "exit-handler",
+        "old-cpu",
+        "callback-freed-stand-in",
+        "null-pointer",
+        "garbage-handle",
+        "bad-output-pointer",
+        "trap",
+        "unloaded-plugin",
+    ],
 )
 @pytest.mark.parametrize("backtrace", ["bt", "bt full", "thread apply all bt"])
 def test_gdbs_text_gives_the_cause_that_the_core_does(name, backtrace, crashed):
@@ -58,7 +68,9 @@ def with_pager(text):
 
 
 PASTES = {
-    "prose": lambda text: f"Hi, my job dies, and the #1 suspect is CUDA.\nHere's the trace:\n\n{text}\nAny ideas? Thanks!\n",
+    "prose": lambda text: (
+        f"Hi, my job dies, and the #1 suspect is CUDA.\nHere's the trace:\n\n{text}\nAny ideas? Thanks!\n"
+    ),
     "fence": lambda text: f"```console\n{text}```\n",
     "quote": each_line(lambda line: f"> > {line}"),
     "indent": each_line(lambda line: f"    {line}"),
@@ -127,7 +139,7 @@ def test_real_tools(command, tmp_path):
         #if defined GLOG
         #include <glog/logging.h>
         int installed = (google::InstallFailureSignalHandler(), 0);
-        #elif defined MPI
+        #elif defined WITH_MPI
         #include <mpi.h>
         int installed = MPI_Init(nullptr, nullptr);
         #else
@@ -137,9 +149,16 @@ def test_real_tools(command, tmp_path):
         void print(int) { void* at[64]; write(2, "Caught signal 11\\n", 17); backtrace_symbols_fd(at, backtrace(at, 64), 2); _exit(1); }
         auto installed = signal(SIGSEGV, print);
         #endif""")
-    extra = {"asan": "-fsanitize=address", "glog": "-DGLOG hooks.cpp -lglog", "backtrace": "hooks.cpp", "mpi": "-DMPI hooks.cpp $(mpicxx --showme:compile) $(mpicxx --showme:link)"}
+    extra = {
+        "asan": "-fsanitize=address",
+        "glog": "-DGLOG hooks.cpp -lglog",
+        "backtrace": "hooks.cpp",
+        "mpi": "-DWITH_MPI hooks.cpp $(mpicxx --showme:compile) $(mpicxx --showme:link)",
+    }
     program = command.split("/")[-1]
-    workshop = Workshop(tmp_path).build(f"$COMPILE -rdynamic $CUDA $HOST/garbage_handle.cpp -o {program} $CUBLAS {extra.get(program[5:], '')}")
+    workshop = Workshop(tmp_path).build(
+        f"$COMPILE -rdynamic $CUDA $HOST/garbage_handle.cpp -o {program} $CUBLAS {extra.get(program[5:], '')}"
+    )
     diagnosis = read(workshop.shell(f"ulimit -c 0; {command}").stdout)
     assert [name.split("(")[0] for name in functions(diagnosis)[:3]] == ["cublasDestroy_v2", "sample", "main"]
     assert (diagnosis["fault"]["signal"], diagnosis["further"]) == ("SIGSEGV", [])
@@ -148,7 +167,13 @@ def test_real_tools(command, tmp_path):
 def test_eu_stack_and_faulthandler(crashed, tmp_path):
     assert verdict(read(run("eu-stack", "--core", crashed("unlinked-pool")).stdout)) == ("teardown-order", "likely")
     (tmp_path / "train.py").write_text("import ctypes\nctypes.string_at(0)\n")
-    frame = blamed(read(run("sh", "-c", f"ulimit -c 0; {dependency('python_3_12')}/bin/python -X faulthandler {tmp_path}/train.py").stderr))
+    frame = blamed(
+        read(
+            run(
+                "sh", "-c", f"ulimit -c 0; {dependency('python_3_12')}/bin/python -X faulthandler {tmp_path}/train.py"
+            ).stderr
+        )
+    )
     assert (frame["file"], frame["line"]) == (f"{tmp_path}/train.py", 2)
 
 
@@ -158,20 +183,42 @@ def symbol_plus(frame):
 
 # A heading, and how to write frame number n.
 LAYOUTS = {
-    "ucx": ("[node7:812  :0:812] Caught signal 11 (Segmentation fault: address not mapped to object at address 0x18)\n"
-            "==== backtrace (tid:    812) ====\n 0  /lib/libucs.so.0(ucs_handle_error+0x2e4) [0x7f00000012e4]\n"
-            " 1  /lib/libc.so.6(+0x42520) [0x7f0000042520]",
-            lambda n, f: f"{n + 2:2}  /lib/{f['library']}({symbol_plus(f)}) [{f['pc']}]"),
-    "absl": ("*** SIGSEGV received at time=1700000000 on cpu 3 ***\n    @     0x7f0000042520  (unknown)  (unknown)",
-             lambda n, f: f"    @     {f['pc']}         64  {f['name'] or '(unknown)'}"),
-    "pytorch": ("Segmentation fault", lambda n, f: f"frame #{n}: {f['name'] or '<unknown function>'} + {f['offset']} ({f['pc']} in /lib/{f['library']})"),
-    "compute-sanitizer": ("========= Error: process didn't terminate successfully",
-                          lambda n, f: f"=========     Host Frame:{f['name']} [{f['offset']}]\n=========                in /lib/{f['library']}"),
-    "hs_err": ("#  SIGSEGV (0xb) at pc=0x00007f000001e23e, pid=812, tid=813\nNative frames: (J=compiled Java code, C=native code)",
-               lambda n, f: f"C  [{f['library']}+{f['offset']}]  {symbol_plus(f) if f['name'] else ''}"),
-    "coredumpctl": ("        Signal: 11 (SEGV)\n  Stack trace of thread 812:", lambda n, f: f"  #{n}  {f['pc']} {f['name'] or 'n/a'} ({f['library']} + {f['offset']})"),
-    "julia": ("[812345] signal (11.1): Segmentation fault",
-              lambda n, f: f"{f['name']} at /lib/{f['library']} (unknown line)" if f["name"] else f"unknown function (ip: {f['pc']})"),
+    "ucx": (
+        "[node7:812  :0:812] Caught signal 11 (Segmentation fault: address not mapped to object at address 0x18)\n"
+        "==== backtrace (tid:    812) ====\n 0  /lib/libucs.so.0(ucs_handle_error+0x2e4) [0x7f00000012e4]\n"
+        " 1  /lib/libc.so.6(+0x42520) [0x7f0000042520]",
+        lambda n, f: f"{n + 2:2}  /lib/{f['library']}({symbol_plus(f)}) [{f['pc']}]",
+    ),
+    "absl": (
+        "*** SIGSEGV received at time=1700000000 on cpu 3 ***\n    @     0x7f0000042520  (unknown)  (unknown)",
+        lambda n, f: f"    @     {f['pc']}         64  {f['name'] or '(unknown)'}",
+    ),
+    "pytorch": (
+        "Segmentation fault",
+        lambda n, f: (
+            f"frame #{n}: {f['name'] or '<unknown function>'} + {'0x1c' if f['name'] else f['offset']} ({f['pc']} in /lib/{f['library']})"
+        ),
+    ),
+    "compute-sanitizer": (
+        "========= Error: process didn't terminate successfully",
+        lambda n, f: (
+            f"=========     Host Frame:{f['name']} [{f['offset']}]\n=========                in /lib/{f['library']}"
+        ),
+    ),
+    "hs_err": (
+        "#  SIGSEGV (0xb) at pc=0x00007f000001e23e, pid=812, tid=813\nNative frames: (J=compiled Java code, C=native code)",
+        lambda n, f: f"C  [{f['library']}+{f['offset']}]  {symbol_plus(f) if f['name'] else ''}",
+    ),
+    "coredumpctl": (
+        "        Signal: 11 (SEGV)\n  Stack trace of thread 812:",
+        lambda n, f: f"  #{n}  {f['pc']} {f['name'] or 'n/a'} ({f['library']} + {f['offset']})",
+    ),
+    "julia": (
+        "[812345] signal (11.1): Segmentation fault",
+        lambda n, f: (
+            f"{f['name']} at /lib/{f['library']} (unknown line)" if f["name"] else f"unknown function (ip: {f['pc']})"
+        ),
+    ),
     "unknown": ("FATAL: got SIGSEGV", lambda n, f: f"<{n}> {f['pc']} | {f['library']} | {f['name']}"),
 }
 
@@ -190,18 +237,36 @@ def test_other_layouts(layout):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("[ 9.1] app[8]: segfault at 7ffc00000ff8 ip 0000555500001234 sp 00007ffc00001000 error 6 in app[555500001000+1000]", "stack-overflow"),
-        ("[ 9.1] app[8]: segfault at 18 ip 00007f000001e23e sp 00007ffc00001000 error 4 in libcudart.so.10.2.89[7f0000000000+7a000]", "unknown"),
-        ("[ 9.1] traps: app[8] trap invalid opcode ip:7f0000001234 sp:7ffc00001000 error:0 in libx.so[7f0000001000+1000]", "unsupported-instruction"),
+        (
+            "[ 9.1] app[8]: segfault at 7ffc00000ff8 ip 0000555500001234 sp 00007ffc00001000 error 6 in app[555500001000+1000]",
+            "stack-overflow",
+        ),
+        (
+            "[ 9.1] app[8]: segfault at 18 ip 00007f000001e23e sp 00007ffc00001000 error 4 in libcudart.so.10.2.89[7f0000000000+7a000]",
+            "unknown",
+        ),
+        (
+            "[ 9.1] traps: app[8] trap invalid opcode ip:7f0000001234 sp:7ffc00001000 error:0 in libx.so[7f0000001000+1000]",
+            "unsupported-instruction",
+        ),
         ("[ 9.1] NVRM: Xid (PCI:0000:3b:00): 31, pid=8, name=app, MMU Fault", "gpu-fault"),
         ("[ 9.1] Out of memory: Killed process 8 (python)", "out-of-memory"),
-        ("SIGSEGV: segmentation violation\nPC=0x7f0000001234 m=0 sigcode=1\nmain._Cfunc_cudaStreamDestroy(0xc000010000)", "stale-handle"),
-        ("ImportError: /a/libcublas.so.12: undefined symbol: cublasLtGetEnvironmentMode, version libcublasLt.so.12", "library-mismatch"),
-        ("app: /a/libcublas.so.11: symbol free_gemm_select version libcublasLt.so.11 not defined in file libcublasLt.so.11 with link time reference", "library-mismatch"),
+        (
+            "SIGSEGV: segmentation violation\nPC=0x7f0000001234 m=0 sigcode=1\nmain._Cfunc_cudaStreamDestroy(0xc000010000)",
+            "stale-handle",
+        ),
+        (
+            "ImportError: /a/libcublas.so.12: undefined symbol: cublasLtGetEnvironmentMode, version libcublasLt.so.12",
+            "library-mismatch",
+        ),
+        (
+            "app: /a/libcublas.so.11: symbol free_gemm_select version libcublasLt.so.11 not defined in file libcublasLt.so.11 with link time reference",
+            "library-mismatch",
+        ),
         ("ImportError: /a/ext.so: undefined symbol: _ZN3c105ErrorC1ENS_14SourceLocationESs", "toolchain-mismatch"),
         ("./app: /lib/libstdc++.so.6: version `GLIBCXX_3.4.30' not found (required by ./app)", "toolchain-mismatch"),
         ("./app: symbol lookup error: ./app: undefined symbol: cuGetProcAddress_v2", "driver-mismatch"),
-        ("./app: symbol lookup error: ./app: undefined symbol: png_read_info", "unknown"),
+        ("./app: symbol lookup error: ./app: undefined symbol: png_read_info", "not-cuda"),
         ("RuntimeError: Cannot re-initialize CUDA in forked subprocess.", "fork-after-init"),
         ("GPUassert: CUDA error 700 at main.cu:12", "gpu-fault"),
         ("GPUassert: CUDA error 7001 at main.cu:12", "unknown"),
@@ -214,8 +279,10 @@ def test_single_lines(text, cause):
 
 
 def test_a_far_away_export_is_not_the_function():
-    frames = read("Caught signal 11\n/lib/libcuda.so.1(cuEGLApiInit+0x1a0c)[0x7f0000001a0c]\n/lib/libnccl.so.2(ncclGroupEnd+0x5f321)[0x7f0000101321]\n"
-                  "/lib/libnccl.so.2(ncclGroupEnd+0x37)[0x7f0000100037]\n")
+    frames = read(
+        "Caught signal 11\n/lib/libcuda.so.1(cuEGLApiInit+0x1a0c)[0x7f0000001a0c]\n/lib/libnccl.so.2(ncclGroupEnd+0x5f321)[0x7f0000101321]\n"
+        "/lib/libnccl.so.2(ncclGroupEnd+0x37)[0x7f0000100037]\n"
+    )
     assert functions(frames) == [None, None, "ncclGroupEnd"]
 
 
@@ -227,7 +294,10 @@ def test_what_text_cannot_decide_has_a_next_step():
 
 def test_frames_are_placed_only_in_the_right_release(pool, tmp_path):
     placed = read(pool, "--libs", dependency("cudart_10_2") / "lib")
-    assert [(frame["offset"], frame["version"]) for frame in placed["frames"][:2]] == [("0x1e23e", "10.2.89"), ("0x2370b", "10.2.89")]
+    assert [(frame["offset"], frame["version"]) for frame in placed["frames"][:2]] == [
+        ("0x1e23e", "10.2.89"),
+        ("0x2370b", "10.2.89"),
+    ]
     (tmp_path / "libcudart.so.10.2").symlink_to(dependency("cudart_10_1") / "lib/libcudart.so.10.1")
     unplaced = read(pool, "--libs", tmp_path)
     assert unplaced["frames"][0]["offset"] is None
@@ -236,7 +306,12 @@ def test_frames_are_placed_only_in_the_right_release(pool, tmp_path):
 
 @pytest.mark.parametrize(
     ("data", "sentence"),
-    [(b"", "it is empty"), (bytes(range(256)) * 9, "binary"), (b"epoch 1: loss 0.5\nValueError: no\n", "no crash in it"), (b"x" * (5 << 20), "no crash in it")],
+    [
+        (b"", "it is empty"),
+        (bytes(range(256)) * 9, "binary"),
+        (b"epoch 1: loss 0.5\nValueError: no\n", "no crash in it"),
+        (b"x" * (5 << 20), "no crash in it"),
+    ],
     ids=["empty", "binary", "no-crash", "one-long-line"],
 )
 def test_text_that_is_no_crash(data, sentence, tmp_path):
@@ -252,9 +327,15 @@ def test_control_characters_never_reach_the_terminal(pool):
 @pytest.mark.parametrize("reader", ["text", "snapshot"])
 def test_a_short_seeded_fuzzing_run(reader, pool, twice, tmp_path):
     frames = [{**frame, "name": frame["function"] or ""} for frame in report(FIXTURES / "unlinked-pool.json")["frames"]]
-    texts = [pool, twice, *("\n".join([heading, *itertools.starmap(line, enumerate(frames))]) for heading, line in LAYOUTS.values())]
+    texts = [
+        pool,
+        twice,
+        *("\n".join([heading, *itertools.starmap(line, enumerate(frames))]) for heading, line in LAYOUTS.values()),
+    ]
     snapshots = [path.read_text() for path in FIXTURES.rglob("*.json") if path.stat().st_size < 8000]
     for number, seed in enumerate(texts if reader == "text" else snapshots):
         (tmp_path / str(number)).write_text(seed)
-    result = run(ROOT / f"build-sanitize/bin/fuzz-{reader}", "-seed=1", "-runs=1000", "-max_len=8000", tmp_path, cwd=tmp_path)
+    result = run(
+        ROOT / f"build-sanitize/bin/fuzz-{reader}", "-seed=1", "-runs=1000", "-max_len=8000", tmp_path, cwd=tmp_path
+    )
     assert result.returncode == 0, result.stderr[-3000:]

@@ -1,7 +1,6 @@
 #include "check.hpp"
 #include "support/error.hpp"
 
-
 using namespace cuda_why;
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

@@ -27,8 +27,11 @@ std::string_view usual_fix(ErrorKind kind) {
 // Without the kernel module's version, a compat libcuda may be right or wrong.
 Lead in_compat_driver(const Crash& crash) {
   const Library* library = crash.in_cuda() && crash.site->family->id == "driver" ? crash.site->library : nullptr;
-  if (library == nullptr || !contains(library->path, "/compat/") || !crash.snapshot.kernel_driver.empty()) return std::nullopt;
-  Finding finding = found(Confidence::possible, "The fault is in a forward-compatibility libcuda, which works only with some GPUs and with older kernel modules.");
+  if (library == nullptr || !contains(library->path, "/compat/") || !crash.snapshot.kernel_driver.empty())
+    return std::nullopt;
+  Finding finding = found(Confidence::possible,
+                          "The fault is in a forward-compatibility libcuda, which works only with some GPUs and with "
+                          "older kernel modules.");
   finding.evidence.add("The driver library is {}.", library->path);
   finding.fixes.add("{}", usual_fix(ErrorKind::split_driver));
   finding.next_step = "Compare its version with the kernel module's: cat /proc/driver/nvidia/version";
@@ -46,7 +49,8 @@ Lead driver_mismatch(const Crash& crash) {
       crash.caller->library != nullptr &&
       (crash.is_text() || (crash.caller->library->cuda && crash.caller->library->cuda->imports.contains("driver")));
   const bool in_driver = crash.in_cuda() && crash.site->family->id == "driver";
-  if (error == nullptr && !(problem && (calls_null || in_driver || crash.cuda_error() != nullptr))) return in_compat_driver(crash);
+  if (error == nullptr && !(problem && (calls_null || in_driver || crash.cuda_error() != nullptr)))
+    return in_compat_driver(crash);
 
   Finding finding = found(error != nullptr && problem ? Confidence::certain : Confidence::likely,
                           "The NVIDIA driver that the process found is not one that it can use.");

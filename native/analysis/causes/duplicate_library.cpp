@@ -47,14 +47,20 @@ Lead crashed_in_one_copy(const Crash& crash) {
 Lead static_and_shared_runtime(const Crash& crash) {
   const auto runtime_frame = [&](bool shared) {
     return find_where(crash.cuda_frames, [&](const ViewFrame& frame) {
-      return frame.is_cuda() && frame.family->id == "cudart" && frame.library != nullptr && (library_stem(frame.library->path) == "libcudart") == shared;
+      return frame.is_cuda() && frame.family->id == "cudart" && frame.library != nullptr &&
+             (library_stem(frame.library->path) == "libcudart") == shared;
     });
   };
   const ViewFrame* linked_in = runtime_frame(false);
   if (linked_in == nullptr || runtime_frame(true) == nullptr) return std::nullopt;
-  Finding finding = found(Confidence::likely, "{} has a static CUDA runtime, and one call went through both that and the shared one.", file_name(linked_in->library));
-  finding.evidence.add("The stack has runtime frames in {} and in {}.", file_name(linked_in->library), runtime_frame(true)->library->path);
-  finding.fixes.add("Link everything with the shared runtime (nvcc -cudart shared), or hide the static one with -Wl,--exclude-libs,ALL.");
+  Finding finding =
+      found(Confidence::likely, "{} has a static CUDA runtime, and one call went through both that and the shared one.",
+            file_name(linked_in->library));
+  finding.evidence.add("The stack has runtime frames in {} and in {}.", file_name(linked_in->library),
+                       runtime_frame(true)->library->path);
+  finding.fixes.add(
+      "Link everything with the shared runtime (nvcc -cudart shared), or hide the static one with "
+      "-Wl,--exclude-libs,ALL.");
   return finding;
 }
 

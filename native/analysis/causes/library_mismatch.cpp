@@ -12,10 +12,11 @@ Lead crashed_in_mixed_set(const Crash& crash) {
   for (const Clash& clash : find_clashes(crash.snapshot)) {
     const bool crosses = is_running(clash.first) && is_running(clash.second);
     if (!is_running(clash.first) && !is_running(clash.second)) continue;
-    Finding finding = found(
-        crosses || clash.versions_differ ? Confidence::likely : Confidence::possible,
-        "{} is running with {} of another {}. They share private structures that change with every release.",
-        release_name(*clash.first), "the " + release_name(*clash.second), clash.versions_differ ? "release" : "installation");
+    Finding finding =
+        found(crosses || clash.versions_differ ? Confidence::likely : Confidence::possible,
+              "{} is running with {} of another {}. They share private structures that change with every release.",
+              release_name(*clash.first), "the " + release_name(*clash.second),
+              clash.versions_differ ? "release" : "installation");
     finding.evidence.add("{}", describe(clash));
     finding.evidence.add("The fault is {}.", crosses ? "in a call from one to the other" : "in one of them");
     if (const auto& load = clash.second->load; load && load->rule != LoadRule::unknown) {
@@ -32,16 +33,21 @@ Lead crashed_in_mixed_set(const Crash& crash) {
 // Products of one toolkit are tested together, and text does not show whether these two are of one release.
 Lead crosses_installations(const Crash& crash) {
   const auto installation = [](const ViewFrame& frame) {
-    const bool counts = frame.is_cuda() && frame.library != nullptr && frame.library->installation && frame.library->path.starts_with('/') &&
+    const bool counts = frame.is_cuda() && frame.library != nullptr && frame.library->installation &&
+                        frame.library->path.starts_with('/') &&
                         matches(frame.family->id, "cublas|cusolver|cusparse|cufft|nvjitlink|nvrtc");
     return counts ? &*frame.library->installation : nullptr;
   };
-  const auto inner = std::ranges::adjacent_find(crash.cuda_frames, [&](const ViewFrame& callee, const ViewFrame& caller) {
-    return installation(callee) != nullptr && installation(caller) != nullptr && installation(callee)->kind != installation(caller)->kind && callee.family != caller.family;
-  });
+  const auto inner =
+      std::ranges::adjacent_find(crash.cuda_frames, [&](const ViewFrame& callee, const ViewFrame& caller) {
+        return installation(callee) != nullptr && installation(caller) != nullptr &&
+               installation(callee)->kind != installation(caller)->kind && callee.family != caller.family;
+      });
   if (inner == crash.cuda_frames.end()) return std::nullopt;
   const Library& caller = *std::next(inner)->library;
-  Finding finding = found(Confidence::possible, "{} called {} of another installation, which may be of another release.", release_name(caller), release_name(*inner->library));
+  Finding finding =
+      found(Confidence::possible, "{} called {} of another installation, which may be of another release.",
+            release_name(caller), release_name(*inner->library));
   finding.evidence.add("{}", describe({&caller, inner->library, false}));
   finding.fixes.add("Take other CUDA installations out of LD_LIBRARY_PATH, so that all these libraries come from one.");
   return finding;
@@ -86,6 +92,8 @@ Lead refused_by_loader(const Crash& crash) {
 
 }  // namespace
 
-Lead library_mismatch(const Crash& crash) { return first_of(crash, {crashed_in_mixed_set, refused_by_loader, crosses_installations}); }
+Lead library_mismatch(const Crash& crash) {
+  return first_of(crash, {crashed_in_mixed_set, refused_by_loader, crosses_installations});
+}
 
 }  // namespace cuda_why

@@ -62,14 +62,17 @@ Lead ordinary_fault(const Crash& crash) {
       site->name.empty() && site->library != nullptr && site->library->cuda && site->library->cuda->has_static_runtime;
   // Text that shows only Python's frames hides whatever native code was running.
   if (may_be_static_runtime ||
-      (crash.is_text() && (cuda_on_stack || sounds_like_gpu(site->name + " " + file_name(site->library)) || site->role == Role::python)))
+      (crash.is_text() &&
+       (cuda_on_stack || sounds_like_gpu(site->name + " " + file_name(site->library)) || site->role == Role::python)))
     return std::nullopt;
 
   const auto& libraries = crash.snapshot.libraries;
   const bool has_no_cuda = crash.snapshot.load_order_known && std::ranges::all_of(libraries, [](const Library& l) {
                              return l.file == FileState::found && !uses_cuda(l);
                            });
-  const bool is_specific = !crash.is_text() || (crash.fault_in(RegionKind::null_page) && crash.frame_named("main") != nullptr) || crash.error({ErrorKind::host_memory_error}) != nullptr;
+  const bool is_specific = !crash.is_text() ||
+                           (crash.fault_in(RegionKind::null_page) && crash.frame_named("main") != nullptr) ||
+                           crash.error({ErrorKind::host_memory_error}) != nullptr;
   Finding finding = found(has_no_cuda                     ? Confidence::certain
                           : is_specific && !cuda_on_stack ? Confidence::likely
                                                           : Confidence::possible,
@@ -92,9 +95,13 @@ Lead ordinary_fault(const Crash& crash) {
 
 Lead stackless_complaint(const Crash& crash) {
   const auto& messages = crash.snapshot.messages;
-  const bool is_own = std::ranges::none_of(messages, [](const Message& message) { return sounds_like_gpu(message.type + message.text); });
-  if (crash.site != nullptr || crash.error({ErrorKind::peer_lost}) != nullptr || messages.empty() || !is_own || crash.cuda_error() != nullptr) return std::nullopt;
-  Finding finding = found(Confidence::possible, "The program failed with a complaint of its own, which does not mention CUDA.");
+  const bool is_own = std::ranges::none_of(
+      messages, [](const Message& message) { return sounds_like_gpu(message.type + message.text); });
+  if (crash.site != nullptr || crash.error({ErrorKind::peer_lost}) != nullptr || messages.empty() || !is_own ||
+      crash.cuda_error() != nullptr)
+    return std::nullopt;
+  Finding finding =
+      found(Confidence::possible, "The program failed with a complaint of its own, which does not mention CUDA.");
   finding.evidence.add("The process said: {}", abbreviate(messages.front().type + " " + messages.front().text, 300));
   finding.fixes.add("Start from that message.");
   return finding;

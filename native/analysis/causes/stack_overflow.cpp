@@ -20,7 +20,8 @@ Repeat most_repeated(const Crash& crash) {
   std::map<std::string, Repeat> counts;
   Repeat best;
   for (const ViewFrame& frame : crash.frames()) {
-    const bool is_anonymous = frame.name.empty() && (frame.native == nullptr || (!frame.native->pc && !frame.native->offset));
+    const bool is_anonymous =
+        frame.name.empty() && (frame.native == nullptr || (!frame.native->pc && !frame.native->offset));
     if ((!frame.is_caller() && !frame.is_cuda()) || is_anonymous) continue;
     Repeat& repeat = counts.try_emplace(frame_title(frame), Repeat{&frame}).first->second;
     if (++repeat.count > best.count) best = repeat;
@@ -39,10 +40,13 @@ Lead stack_overflow(const Crash& crash) {
   const Repeat repeat = most_repeated(crash);
   // A paste that is cut off in mid-cycle needs fewer turns to show one.
   const auto last = std::span(crash.frames()).last(std::min(crash.frames().size(), kLongestCycle));
-  const bool never_ends = repeat.count >= kShortRecursion && !repeat.frame->name.empty() && crash.frame_named("main|_start|start_thread|clone*") == nullptr &&
-                          std::ranges::any_of(last, [&](const ViewFrame& frame) { return frame.name == repeat.frame->name; });
+  const bool never_ends =
+      repeat.count >= kShortRecursion && !repeat.frame->name.empty() &&
+      crash.frame_named("main|_start|start_thread|clone*") == nullptr &&
+      std::ranges::any_of(last, [&](const ViewFrame& frame) { return frame.name == repeat.frame->name; });
   const bool recurses = repeat.count >= kRecursion || never_ends;
-  const bool fills_trace = recurses && static_cast<size_t>(repeat.frame - crash.frames().data()) < kLongestCycle && !crash.fault_in(RegionKind::null_page);
+  const bool fills_trace = recurses && static_cast<size_t>(repeat.frame - crash.frames().data()) < kLongestCycle &&
+                           !crash.fault_in(RegionKind::null_page);
   if (error == nullptr && !hit_guard && depth < kDeepStack && !fills_trace) return std::nullopt;
 
   // A garbage stack pointer faults the same way, but leaves no stack to unwind.

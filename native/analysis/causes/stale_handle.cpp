@@ -114,10 +114,12 @@ Lead inferred_from_call(const Crash& crash) {
   const bool has_sign =
       follows_link || fails_on_parts ||
       (double_free != nullptr && double_free->kind == ErrorKind::double_free && is_release_api(api)) ||
-      reused != nullptr || (crash.is_text() && is_about_handle && crash.is_bad_access() && !crash.fault_in(RegionKind::null_page));
+      reused != nullptr ||
+      (crash.is_text() && is_about_handle && crash.is_bad_access() && !crash.fault_in(RegionKind::null_page));
   const bool looks_invalid =
       address && ((crash.site == crash.api && crash.fault_in(RegionKind::null_page)) || is_filler_pattern(*address));
-  if (looks_invalid || (!has_sign && (crash.died_of(SIGFPE) || (!is_about_handle && !is_tensorrt_teardown && !crash.is_text()))))
+  if (looks_invalid ||
+      (!has_sign && (crash.died_of(SIGFPE) || (!is_about_handle && !is_tensorrt_teardown && !crash.is_text()))))
     return std::nullopt;
 
   Finding finding = found(has_sign ? Confidence::likely : Confidence::possible,

@@ -36,7 +36,9 @@ void weigh_handles(const Crash& crash, Finding& finding) {
 
 void add_general_fixes(const Crash& crash, Finding& finding) {
   const ViewFrame* blamed = default_blame(crash);
-  finding.fixes.add("Have {} release its CUDA objects before main returns, or never: the driver reclaims everything at exit.", blamed != nullptr && blamed->library != nullptr ? file_name(blamed->library) : "that code");
+  finding.fixes.add(
+      "Have {} release its CUDA objects before main returns, or never: the driver reclaims everything at exit.",
+      blamed != nullptr && blamed->library != nullptr ? file_name(blamed->library) : "that code");
   if (blamed != nullptr && is_users_own(*blamed)) return;
   finding.fixes.add(
       "If that code is not yours, report it to its makers. Meanwhile flush your files and end with {}, which skips the "
@@ -103,9 +105,10 @@ void list_registrants(const Crash& crash, Finding& finding) {
                               has(*library.needs, runtime->soname);
     if (!is_elsewhere) registrants.push_back(&library);
   }
-  std::ranges::stable_partition(registrants, [](const Library* library) { return !is_installed_code(library->path); });
-  std::ranges::stable_partition(registrants,
-                                [](const Library* library) { return !jit_cache_folder(library->path).empty(); });
+  std::stable_partition(registrants.begin(), registrants.end(),
+                        [](const Library* library) { return !is_installed_code(library->path); });
+  std::stable_partition(registrants.begin(), registrants.end(),
+                        [](const Library* library) { return !jit_cache_folder(library->path).empty(); });
   for (const Library* library : std::span(registrants).first(std::min(registrants.size(), kRegistrantsListed))) {
     const Library* runtime = runtime_of(crash.snapshot, *library);
     finding.evidence.add("{} registers kernels (nvcc {}) with {}.", library->path,
@@ -194,7 +197,8 @@ Lead called_while_ending(const Crash& crash) {
                          (crash.phase == Phase::thread_exit && crash.is_text());
   if (!is_ending || is_query_api(crash.api_name())) return std::nullopt;
   const auto near_fault = std::span(crash.frames()).first(std::min(crash.frames().size(), kFramesNearFault));
-  const bool is_about_gpu = std::ranges::any_of(near_fault, [](const ViewFrame& frame) { return frame.role == Role::code && sounds_like_gpu(frame.name); });
+  const bool is_about_gpu = std::ranges::any_of(
+      near_fault, [](const ViewFrame& frame) { return frame.role == Role::code && sounds_like_gpu(frame.name); });
   if (!crash.in_cuda() && !(is_about_gpu && crash.is_text())) return std::nullopt;
   Finding finding = found(crash.in_cuda() ? Confidence::likely : Confidence::possible,
                           "{} called {} while the process was shutting down, when CUDA may already have gone.",

@@ -149,22 +149,34 @@ Lead at_boundary_in_text(const Crash& crash) {
 Lead while_loading_in_text(const Crash& crash) {
   if (!crash.is_text() || crash.site == nullptr) return std::nullopt;
   const bool registers_kernels = crash.in_cuda() && crash.site->family->id == "cudart" &&
-                                 (crash.frame_named("__cudaRegister*|__sti____cudaRegisterAll*") != nullptr || (crash.phase == Phase::static_init && crash.api == nullptr));
+                                 (crash.frame_named("__cudaRegister*|__sti____cudaRegisterAll*") != nullptr ||
+                                  (crash.phase == Phase::static_init && crash.api == nullptr));
   const bool is_loading = crash.phase == Phase::static_init || crash.frame_named("PyInit_*|pybind11_init*") != nullptr;
   const ViewFrame* shared = find_where(near_fault(crash), [](const ViewFrame& frame) {
-    return matches(frame.name, "std::string::*|std::basic_string::*|pybind11::detail::*|c10::Dispatcher::*|c10::RegisterOperators*|torch::Library::*|tensorflow::*OpDef*");
+    return matches(frame.name,
+                   "std::string::*|std::basic_string::*|pybind11::detail::*|c10::Dispatcher::*|c10::RegisterOperators*|"
+                   "torch::Library::*|tensorflow::*OpDef*");
   });
-  if (!registers_kernels && (crash.in_cuda() || !is_loading || shared == nullptr || !(crash.is_bad_access() || crash.is_abort()))) return std::nullopt;
-  Finding finding = found(Confidence::possible, "A library failed while it was being loaded, and may have been built for another {}.", registers_kernels ? "CUDA runtime" : "compiler, C++ ABI or framework version");
-  finding.evidence.add("The failure is where it {}.", registers_kernels ? "registers its kernels with the runtime" : "first shares C++ objects with its host, in " + shared->name);
-  finding.fixes.add("Rebuild it in this environment, with the toolkit, compiler and _GLIBCXX_USE_CXX11_ABI of the framework that loads it.");
+  if (!registers_kernels &&
+      (crash.in_cuda() || !is_loading || shared == nullptr || !(crash.is_bad_access() || crash.is_abort())))
+    return std::nullopt;
+  Finding finding =
+      found(Confidence::possible, "A library failed while it was being loaded, and may have been built for another {}.",
+            registers_kernels ? "CUDA runtime" : "compiler, C++ ABI or framework version");
+  finding.evidence.add("The failure is where it {}.",
+                       registers_kernels ? "registers its kernels with the runtime"
+                                         : "first shares C++ objects with its host, in " + shared->name);
+  finding.fixes.add(
+      "Rebuild it in this environment, with the toolkit, compiler and _GLIBCXX_USE_CXX11_ABI of the framework that "
+      "loads it.");
   return finding;
 }
 
 }  // namespace
 
 Lead toolchain_mismatch(const Crash& crash) {
-  return first_of(crash, {built_for_other_runtime, reported, built_for_other_abi, at_boundary_in_text, while_loading_in_text});
+  return first_of(crash,
+                  {built_for_other_runtime, reported, built_for_other_abi, at_boundary_in_text, while_loading_in_text});
 }
 
 }  // namespace cuda_why

@@ -12,6 +12,7 @@ bool jumped_among_libraries(const Crash& crash) {
                              ? 0
                              : crash.frames().front().native->pc.value_or(0);
   const bool is_programs = target >> 40 == 0x55 || target >> 40 == 0x56;  // gdb names no file for a stripped program.
+  if (target >> 44 == 7) return true;                                     // Where Linux puts libraries on x86-64.
   return target >> 32 != 0 && !is_programs && std::ranges::any_of(crash.frames(), [&](const ViewFrame& frame) {
            return frame.role != Role::wild && frame.native != nullptr &&
                   frame.native->pc.value_or(0) - target + kReach < 2 * kReach;

@@ -41,11 +41,8 @@ std::string wheel_version(const std::string& path, const std::string& root, cons
 }
 
 std::optional<int> macro_value(std::string_view header, std::string_view macro) {
-  for (const std::string_view line : split(header, "\n")) {
-    const auto words = line.starts_with("#define") ? split(line, " \t\r") : std::vector<std::string_view>{};
-    if (words.size() >= 3 && words[1] == macro) return parse_int(words[2]);
-  }
-  return std::nullopt;
+  const std::string_view value = before(after(header, fmt::format("#define {} ", macro)), "\n");
+  return parse_int(before(trim(value), " "));
 }
 
 std::string header_version(const std::string& path, const Family& family, const FileSystem& files) {
@@ -83,7 +80,7 @@ void identify_release(Library& library, const FileSystem& files, bool is_here) {
   if (!is_here || Version(library.version).known_parts() >= 3) return;
   if (library.installation->kind == InstallKind::pip)
     consider(wheel_version(path, library.installation->root, files), "wheel");
-  consider(header_version(path, *family, files), "header");
+  if (Version(library.version).known_parts() < 3) consider(header_version(path, *family, files), "header");
 }
 
 }  // namespace cuda_why

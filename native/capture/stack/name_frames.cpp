@@ -1,6 +1,7 @@
 #include "capture/stack/name_frames.hpp"
 
 #include "capture/x86_64/calls.hpp"
+#include "knowledge/libraries.hpp"
 #include "support/names.hpp"
 #include "support/text.hpp"
 
@@ -44,7 +45,7 @@ std::optional<CalledFunction> called_function(const Process& process, const Stac
   return CalledFunction{std::string(symbol->name), target->address};
 }
 
-const FrameNamer::Known& FrameNamer::look_up(const StackFrame& frame) {
+const FrameNamer::Known& FrameNamer::look_up(const StackFrame& frame, bool is_bystander) {
   const Address address = frame.code_address();
   const auto [cached, is_new] = known_.try_emplace(address);
   Known& known = cached->second;
@@ -54,7 +55,7 @@ const FrameNamer::Known& FrameNamer::look_up(const StackFrame& frame) {
   known.frame.library = module->index;
   known.called = called_function(process_, frame);
   if (const auto symbol = module->function_at(address)) known.frame.function = display_name(symbol->name);
-  const DebugInfo* debug = module->debug_info();
+  const DebugInfo* debug = is_bystander && is_installed_code(module->path) ? nullptr : module->debug_info();
   std::vector<SourceLine> lines =
       debug != nullptr ? debug->source_lines(address - module->bias) : std::vector<SourceLine>{};
   if (lines.empty()) return known;
@@ -66,7 +67,7 @@ const FrameNamer::Known& FrameNamer::look_up(const StackFrame& frame) {
   return known;
 }
 
-Thread FrameNamer::name(const Stack& stack) {
+Thread FrameNamer::name(const Stack& stack, bool is_bystander) {
   Thread thread{.id = stack.thread->id,
                 .name = stack.thread->name,
                 .omitted_frames = stack.omitted_frames,
@@ -74,7 +75,7 @@ Thread FrameNamer::name(const Stack& stack) {
                 .complete = stack.complete};
   for (size_t i = 0; i < stack.frames.size(); ++i) {
     const StackFrame& source = stack.frames[i];
-    const Known& known = look_up(source);
+    const Known& known = look_up(source, is_bystander);
     Frame frame = known.frame;
     frame.pc = source.pc();
     if (frame.library) frame.offset = source.pc() - process_.modules()[*frame.library].bias;

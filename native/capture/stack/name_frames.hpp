@@ -16,7 +16,8 @@ std::optional<CalledFunction> called_function(const Process& process, const Stac
 class FrameNamer {
  public:
   explicit FrameNamer(const Process& process) : process_(process) {}
-  Thread name(const Stack& stack);
+  // Source lines are dear, so a bystander gets them only in the user's own code. Name the crashing thread first.
+  Thread name(const Stack& stack, bool is_bystander);
 
  private:
   struct Known {
@@ -24,7 +25,7 @@ class FrameNamer {
     std::optional<CalledFunction> called;
   };
 
-  const Known& look_up(const StackFrame& frame);
+  const Known& look_up(const StackFrame& frame, bool is_bystander);
 
   const Process& process_;
   std::unordered_map<Address, Known> known_;
