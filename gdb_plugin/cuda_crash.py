@@ -10,7 +10,7 @@ import json
 import os
 import re
 import signal
-from typing import Any, Dict, Iterable, Iterator, List, Optional, Tuple
+from typing import Any, Dict, Iterator, List, Optional, Tuple
 
 import gdb
 from gdb.FrameDecorator import FrameDecorator
@@ -212,7 +212,7 @@ def describe_process(register_names: List[str], all_threads: bool) -> Descriptio
         "threads": (
             describe_threads(register_names, is_core) if all_threads else [describe_thread(thread, register_names)]
         ),
-        "executable": gdb.current_progspace().filename or "",
+        "executable": getattr(gdb.current_progspace(), "filename", None) or "",
         "sysroot": "" if sysroot.startswith("target:") else sysroot.rstrip("/"),
         "known_files": [objfile.filename for objfile in gdb.objfiles() if objfile.filename],
         "debug_folders": str(gdb.parameter("debug-file-directory") or "").split(os.pathsep),
@@ -362,9 +362,9 @@ class LabelFilter:
         with snapshot(library, all_threads=False) as captured:  # Switching threads would invalidate gdb's frames.
             return dict(json.loads(checked(library, library.cuda_why_report(captured, b"labels", 0)).decode()))
 
-    def filter(self, frames: Iterable[FrameDecorator]) -> Iterator[FrameDecorator]:
+    def filter(self, iterator: Iterator[Any]) -> Iterator[FrameDecorator]:
         labels = self.labels()
-        return (LabelledFrame(frame, labels) for frame in frames)
+        return (LabelledFrame(frame, labels) for frame in iterator)
 
 
 Report("cuda-why", "diagnosis", "Explain the crash: what happened, whose code to change, the fix and the evidence.")

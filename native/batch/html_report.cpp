@@ -1,3 +1,4 @@
+#include <limits>
 #include <utility>
 
 #include "analysis/wording.hpp"

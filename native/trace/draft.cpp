@@ -1,6 +1,7 @@
 #include "trace/draft.hpp"
 
 #include <csignal>
+#include <span>
 
 #include "knowledge/functions.hpp"
 #include "knowledge/libraries.hpp"

@@ -1,5 +1,6 @@
 #include "trace/line_source.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 

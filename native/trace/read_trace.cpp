@@ -1,5 +1,7 @@
 #include "trace/read_trace.hpp"
 
+#include <algorithm>
+
 #include "support/error.hpp"
 #include "trace/assembler.hpp"
 #include "trace/crash_list.hpp"

@@ -178,12 +178,14 @@ def test_the_page_in_chromium(night, tmp_path):
         page.read_text()
         + """<script>
         const visible = (selector) => [...document.querySelectorAll(selector)].filter((e) => e.checkVisibility());
-        const seen = {stacksAtFirst: visible("pre").length, dots: visible(".lane i").length, images: document.images.length};
+        const seen = {stacksAtFirst: visible("pre").length, dots: visible(".lane i").length};
+        seen.images = document.images.length;
         search.value = "LIBPOOL node2";
         search.dispatchEvent(new Event("input"));
         visible("summary")[0].click();
         Object.assign(seen, {groups: visible(".group").length, blamed: visible("mark")[0].textContent,
-                             gone: visible(".order .gone").map((e) => e.firstChild.textContent), title: document.title});
+                             gone: visible(".order .gone").map((e) => e.firstChild.textContent)});
+        seen.title = document.title;
         document.body.textContent = "SEEN" + JSON.stringify(seen) + "SEEN";
         </script>"""
     )

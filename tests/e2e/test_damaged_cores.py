@@ -35,7 +35,11 @@ def test_a_compressed_core_whose_large_segment_is_needed(tmp_path):
     """The middle of a large segment is skipped at first; here the stack is in one."""
     (tmp_path / "main.cpp").write_text("""
         #include <thread>
-        [[gnu::noipa]] int deep() { volatile char pad[40 << 20]; pad[0] = 0; return *static_cast<volatile int*>(nullptr) + pad[0]; }
+        [[gnu::noipa]] int deep() {
+          volatile char pad[40 << 20];
+          pad[0] = 0;
+          return *static_cast<volatile int*>(nullptr) + pad[0];
+        }
         int main() { std::thread(deep).join(); }""")
     core = Workshop(tmp_path, needs=[]).build("$COMPILE main.cpp -o app").crash("prlimit --stack=100000000 ./app")
     (tmp_path / "packed").write_bytes(run("zstd", "-c", core, text=False, errors=None).stdout)

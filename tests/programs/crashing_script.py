@@ -7,13 +7,15 @@ import sys
 import threading
 import traceback
 
+strlen = ctypes.CDLL(None).strlen
+
 
 def record():
     print(json.dumps([[f.filename, f.lineno, f.name] for f in reversed(traceback.extract_stack()[:-1])]), flush=True)
     return 8
 
 
-def größe_数(strlen=ctypes.CDLL(None).strlen):
+def größe_数():
     return strlen(record())
 
 
@@ -31,7 +33,7 @@ class Model:
 
 
 class Late:
-    def __del__(self, strlen=ctypes.CDLL(None).strlen):
+    def __del__(self, strlen=strlen):
         strlen(8)
 
 

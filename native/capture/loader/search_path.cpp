@@ -1,5 +1,7 @@
 #include "capture/loader/search_path.hpp"
 
+#include <fmt/core.h>
+
 #include "support/file.hpp"
 #include "support/path.hpp"
 #include "support/text.hpp"
@@ -22,7 +24,7 @@ void add_steps(std::vector<SearchStep>& steps, LoadRule rule, std::string_view l
     more = entry.size() < list.size();
     list = after(list, ":");
     const std::string folder = replace_all(replace_all(entry, "${ORIGIN}", "$ORIGIN"), "$ORIGIN", origin_of(owner));
-    steps.push_back({rule, std::string(entry), folder.empty() ? name : folder + "/" + name});
+    steps.push_back({rule, std::string(entry), folder.empty() ? name : fmt::format("{}/{}", folder, name)});
   }
 }
 

@@ -1,5 +1,7 @@
 #include "capture/loader/unloaded.hpp"
 
+#include <algorithm>
+
 namespace cuda_why {
 namespace {
 
