@@ -23,14 +23,28 @@ Crash::Crash(const Snapshot& facts) : snapshot(facts) {
   static const Thread kNoThread;
   for (const Thread& thread : snapshot.threads) stacks.push_back(view_stack(snapshot, thread));
   if (stacks.empty()) stacks.push_back(view_stack(snapshot, kNoThread));
+  phase = stacks.front().phase;
+  if (phase == Phase::running && snapshot.python && snapshot.python->shutting_down) phase = Phase::python_exit;
+  locate_fault();
+  read_errors();
+}
+
+// A warning was survived, so it counts only where nothing else accounts for the end.
+void Crash::read_errors() {
+  const auto was_survived = [](const Message& message) {
+    return message.origin == MessageOrigin::log && is_warning(message.text);
+  };
+  const bool failed_elsewhere = site != nullptr && site->role == Role::code && !sounds_like_gpu(site->name);
+  const bool has_other_account = failed_elsewhere || !std::ranges::all_of(snapshot.messages, was_survived);
   for (const Message& message : snapshot.messages) {
+    if (has_other_account && was_survived(message)) continue;
     const std::string_view separator = message.type.empty() || message.text.empty() ? "" : ": ";
     if (auto known = recognise_error(message.type + std::string(separator) + message.text))
       errors.push_back(std::move(*known));
   }
-  phase = stacks.front().phase;
-  if (phase == Phase::running && snapshot.python && snapshot.python->shutting_down) phase = Phase::python_exit;
-  locate_fault();
+  // After a kernel has faulted every CUDA call fails, whatever it says.
+  const auto sticky = std::ranges::find(errors, ErrorKind::kernel_fault, &KnownError::kind);
+  if (sticky != errors.end()) errors.erase(std::next(sticky), errors.end());
 }
 
 void Crash::locate_fault() {

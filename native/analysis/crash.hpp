@@ -52,6 +52,7 @@ class Crash {
 
  private:
   void locate_fault();
+  void read_errors();
 };
 
 }  // namespace cuda_why

@@ -64,7 +64,8 @@ void infer_duties(const Snapshot& snapshot, std::vector<ViewFrame>& frames) {
       frame.duty = destructing && duty == Duty::initialising ? Duty::finalising : duty;
     }
     // Since glibc 2.34 main is called through a helper, so what __libc_start_main calls itself is an initialiser.
-    if (frame.name.starts_with("__libc_start_main") && inner.role != Role::system && has_libc_since(snapshot, "2.34")) {
+    if (frame.name.starts_with("__libc_start_main") && frame.trust == Trust::unwind_table &&
+        inner.role != Role::system && has_libc_since(snapshot, "2.34")) {
       frame.duty = Duty::initialising;
     }
   }

@@ -9,6 +9,7 @@
 
 #include <array>
 #include <csignal>
+#include <new>
 
 #include "knowledge/signals.hpp"
 #include "support/error.hpp"
@@ -42,11 +43,10 @@ unsigned usable_cpus() {
   const rlimit memory{rlim_t{options.mebibytes} << 20, rlim_t{options.mebibytes} << 20};
   setrlimit(RLIMIT_DATA, &memory);
 #endif
+  std::set_new_handler([] { _exit(kOutOfMemory); });
   alarm(options.seconds);
   try {
     _exit(pipe.write(task()) ? kSucceeded : kRefused);
-  } catch (const std::bad_alloc&) {
-    _exit(kOutOfMemory);
   } catch (const std::exception& error) {
     pipe.write(error.what());
     _exit(kRefused);

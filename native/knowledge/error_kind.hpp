@@ -8,6 +8,7 @@ enum class ErrorKind {
   kernel_fault,
   gpu_hardware,
   device_memory,
+  device_memory_on_host,
   shutting_down,
   not_initialised,
   forked,

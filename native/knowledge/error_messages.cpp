@@ -23,7 +23,8 @@ struct Phrase {
 
 // Advice and warnings that healthy programs print, in the words of real errors.
 constexpr std::string_view kHarmless =
-    "to enable device-side assertions|might be asynchronously reported|could not load dynamic library|ignore above "
+    "if you see|if you get|hint:*if |to enable device-side assertions|might be asynchronously reported|could not load "
+    "dynamic library|ignore above "
     "cudart|"
     "unable to register cu|is not a failure|failed to load image python extension|search for `cudaerror";
 
@@ -37,7 +38,8 @@ constexpr auto kPhrases = std::to_array<Phrase>({
      "illegal memory access|device-side assert|invalid __global__ |invalid __shared__ |invalid __local__ |cuda "
      "exception|cuda_exception_|"
      "block: [*thread: [*assertion|warp illegal|warp out of range|nvrm: xid*): 13|nvrm: xid*): 31|nvrm: xid*): 43"},
-    {shutting_down, "unload of cuda runtime failed"},
+    {shutting_down, "unload of cuda runtime failed|after*finalize was called"},
+    {device_memory_on_host, "access inaccessible memory space"},
     {gpu_hardware, "nvrm: xid|fallen off the bus"},
     {device_memory,
      "cuda out of memory|outofmemoryerror*cuda|cuda*outofmemoryerror|_status_alloc_failed|rmm::out_of_memory|"
@@ -180,6 +182,13 @@ std::optional<KnownError> cuda_error(std::string_view message, const std::string
 }
 
 }  // namespace
+
+bool is_warning(std::string_view message) {
+  const std::string line = lower(before(message, "\n"));
+  // NCCL calls its fatal errors warnings.
+  return !contains(line, "nccl warn") &&
+         contains_any(line, {"warning", "warn ", "warn]", "retrying", "falling back", "fall back"});
+}
 
 std::optional<KnownError> recognise_error(std::string_view message) {
   for (const std::string_view line : split(message, "\n")) {

@@ -16,6 +16,9 @@ struct KnownError {
   std::string library;  // and the library that wanted it.
 };
 
+// Whether the message says that the program went on.
+bool is_warning(std::string_view message);
+
 std::optional<KnownError> recognise_error(std::string_view message);
 
 // Lower-case fragments, one of which is in every message that can be recognised.

@@ -22,11 +22,12 @@ constexpr auto kRows = std::to_array<Row>({
      "__libc_message*|__libc_fatal|malloc_printerr|__malloc_assert|__fortify_fail*|__stack_chk_fail|"
      "__chk_fail|std::terminate|__cxxabiv1::__terminate|__gnu_cxx::__verbose_terminate_handler|"
      "__cxa_pure_virtual|google::LogMessage*|google::logging_fail|absl::*log_internal::*|"
-     "__libc_signal_restore_set|os_abort*|posix_abort"},
+     "__libc_signal_restore_set|ggml_abort|Kokkos::*abort|os_abort*|posix_abort"},
     {Duty::handling,
      "__restore_rt|__kernel_rt_sigreturn|_sigtramp|faulthandler_fatal_error|*FailureSignalHandler*|"
      "ucs_handle_error|ucs_error_signal_handler|ucs_debug_*|opal_backtrace_print|show_stackframe|"
-     "backtrace|handler_SIG*|*::PrintStackTrace*|*::CurrentStackTrace*|__sanitizer::*|__asan::*|__asan_report*"},
+     "backtrace|*print_backtrace*|*save_stacktrace|handler_SIG*|*::PrintStackTrace*|*::CurrentStackTrace*|__sanitizer::"
+     "*|__asan::*|__asan_report*"},
     {Duty::freeing,
      "free|cfree|__libc_free|_int_free*|munmap_chunk|operator delete*|tcache_thread_shutdown|tcache_put"},
     {Duty::allocating,
@@ -57,7 +58,8 @@ constexpr auto kRows = std::to_array<Row>({
      "ffi_call*|pybind11::cpp_function::dispatcher"},
     {Duty::library,
      "std::*|__gnu_cxx::*|__cxxabiv1::*|boost::detail::sp_*|pthread_*|__pthread_*|___pthread_*|_IO_*|"
-     "_dl_*|__libc_*|__lll_*|__futex_*|futex_*|getenv|fgets|*printf|__vfprintf*|__device_stub__*|operator->"},
+     "_dl_*|__libc_*|__lll_*|__futex_*|futex_*|getenv|wait4|waitpid|__wait4|__waitpid|fgets|*printf|__vfprintf*|__"
+     "device_stub__*|operator->"},
 });
 
 }  // namespace

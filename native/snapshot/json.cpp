@@ -99,8 +99,6 @@ struct Reader {
     if (found == object.end() || found->is_null()) return;
     try {
       read(*found, value);
-    } catch (const std::bad_alloc&) {
-      throw;
     } catch (const std::exception& error) {
       throw Error("{}: {}", key, error.what());
     }
@@ -181,8 +179,6 @@ std::vector<Snapshot> snapshots_from_json(std::string_view text) {
       }
       return snapshots;
     }
-  } catch (const std::bad_alloc&) {
-    throw;
   } catch (const std::exception& error) {
     throw Error("the snapshot is damaged: {}", abbreviate(error.what(), 300));
   }

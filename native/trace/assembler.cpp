@@ -95,13 +95,14 @@ bool Assembler::take_line(std::string_view text, std::vector<Draft>& done) {
   const bool may_guess =
       draft_.signal && !draft_.has_ended &&
       (!draft_.has_native_frames() || (stack_is_open_ && draft_.stacks.back().frames[0].layout == Layout::guessed));
-  auto guess = may_guess && !text.starts_with("PC: @") ? guess_frame_line(text) : std::nullopt;
+  auto guess = may_guess ? guess_frame_line(text) : std::nullopt;
   if (guess) take_frame(std::move(*guess), done);
   return guess.has_value();
 }
 
 void Assembler::take_frame(FrameLine frame, std::vector<Draft>& done) {
-  if (in_aside_) return;
+  if (frame.is_stop && frame.pc.value_or(0) != 0) draft_.stop = frame;
+  if (in_aside_ || frame.is_stop) return;
   const FrameLine* last = stack_is_open_ ? &draft_.stacks.back().frames.back() : nullptr;
   const bool restarts = last != nullptr && frame.number && last->number && frame.number <= last->number;
   DraftStack* before = draft_.stacks.empty() ? nullptr : &draft_.stacks.back();

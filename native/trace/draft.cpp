@@ -94,19 +94,22 @@ class Converter {
     return known->second;
   }
 
+  Frame frame(const FrameLine& line) {
+    return {.pc = line.pc,
+            .library = library(line.library),
+            .offset = line.offset,
+            .function = line.function,
+            .file = line.file,
+            .line = line.line,
+            .is_signal_return = line.is_signal_return};
+  }
+
   Thread thread(const DraftStack& stack) {
     Thread result{.id = stack.heading.id, .name = stack.heading.name};
     const size_t handlers = handler_frames(stack);
     if (snapshot_.threads.empty() && snapshot_.signal && handlers > 0) snapshot_.signal->handled = true;
-    for (const FrameLine& line : std::span(stack.frames).subspan(handlers)) {
-      result.frames.push_back({.pc = line.pc,
-                               .library = library(line.library),
-                               .offset = line.offset,
-                               .function = line.function,
-                               .file = line.file,
-                               .line = line.line,
-                               .is_signal_return = line.is_signal_return});
-    }
+    for (const FrameLine& line : std::span(stack.frames).subspan(handlers)) result.frames.push_back(frame(line));
+    if (stack.frames[0].layout == Layout::reversed) std::ranges::reverse(result.frames);
     // `bt -20` and people's scissors leave gaps, which the numbers show.
     const auto last_number = static_cast<size_t>(std::max(stack.frames.back().number.value_or(0), 0));
     result.omitted_frames = std::max(stack.omitted, last_number + 1 - std::min(last_number + 1, stack.frames.size()));
@@ -166,6 +169,11 @@ Snapshot to_snapshot(const Draft& draft) {
     const bool is_other_thread =
         !stack->heading.key.empty() && score < 8 && stack->heading.key != stacks.front().second->heading.key;
     if (snapshot.threads.empty() || is_other_thread) snapshot.threads.push_back(converter.thread(*stack));
+  }
+  if (draft.stop && !snapshot.threads.empty()) {
+    std::vector<Frame>& frames = snapshot.threads.front().frames;
+    if (std::ranges::find(frames, draft.stop->pc, &Frame::pc) == frames.end())
+      frames.insert(frames.begin(), converter.frame(*draft.stop));
   }
   for (const std::string& path : draft.libraries) converter.library(path);
 

@@ -31,6 +31,7 @@ struct Draft {
   std::optional<Instruction> instruction;
   std::vector<Message> messages;
   std::vector<DraftStack> stacks;
+  std::optional<FrameLine> stop;
   std::vector<std::string> libraries;
   std::string crashing_thread;
   std::string crashing_thread_name;

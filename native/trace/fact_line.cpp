@@ -209,7 +209,7 @@ void read_message(std::string_view text, std::string_view previous, FactLine& fa
   static const Pattern thrown(
       R"(terminate called after throwing an instance of '(?P<type>[^']+)'|terminating (?:with|due to) uncaught exception of type (?P<type2>[\w:]+))");
   static const Pattern failed_check(
-      R"(Assertion .* failed|Check failed: |pure virtual method called|terminate called without)");
+      R"(Assertion .* failed|ASSERT\(.*\) failed|Check failed: |pure virtual method called|terminate called without)");
   const auto type = thrown.find(text.starts_with("what():") ? previous : text);
   if (text.starts_with("what():")) {
     fact.message = Message{MessageOrigin::exception, type ? std::string(either(*type, "type")) : "",
@@ -233,8 +233,13 @@ bool FactLine::says_anything() const {
 FactLine parse_fact_line(std::string_view text, std::string_view previous) {
   // A variable of `bt full`, or a source line that gdb echoed, may quote any error.
   static const Pattern quoted_code(R"(^(?:\w+ = |\d+ {2,}\S|\d+ in [\w./]+$))");
+  static const Pattern exception(R"(^[\w.]+(?:Error|Exception)\b[^ ]*: )");
+  static const Pattern prose(
+      R"((?:^|[a-z,.] )(?:I(?:'m|'ve| (?:am|was|have|had|get|got|see|saw|th\w+|tr\w+|r[au]n|keep|\w+ed))|[Mm]y|[Ww]e(?:'re| are| get| see| have)) )");
+  const bool is_python_source = previous.starts_with("File \"") && contains(previous, ", in ") && !exception.find(text);
   FactLine fact;
-  if (quoted_code.find(text) && !contains(text, "si_")) return fact;
+  if ((quoted_code.find(text) && !contains(text, "si_")) || (prose.find(text) && !exception.find(text))) return fact;
+  if (is_python_source && contains_any(text, {"\"", "except "})) return fact;
   read_message(text, previous, fact);
   read_signal(text, fact);
   if (fact.message && fact.authority == Authority::mention) fact = FactLine{.message = fact.message};

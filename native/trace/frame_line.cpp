@@ -27,7 +27,7 @@ const std::vector<Beginning>& beginnings() {
       // gdb, ASan, coredumpctl, eu-stack, LLVM
       {debugger, R"(^\\?#(?P<number>\d+) +(?:(?P<pc>HEX)(?: +in)?(?: +|$))?(?P<rest>.*))"},
       // glog, absl
-      {in_process, R"(^@ +(?:(?P<pc>HEX)|\(nil\)) +(?:\(unknown\) +|\d+ +)?(?P<rest>\S.*))"},
+      {in_process, R"(^(?P<stop>PC: )?@ +(?:(?P<pc>HEX)|\(nil\)) +(?:\(unknown\) +|\d+ +)?(?P<rest>\S.*))"},
       // backtrace_symbols, as glibc, Open MPI, UCX, MXNet and TensorFlow print it
       {in_process,
        R"(^(?:\[ *(?P<number>\d+)\] *|\[bt\] \(\d+\) *|\d+#? +)?(?P<library>[^ ()\[\]]*[/.][^ ()\[\]]*|[\w-]+) ?\((?P<rest>[^ ].*?)?(?:(?P<sign>[-+])(?P<distance>HEX|0))?\) ?\[(?P<pc>HEX)\]$)"},
@@ -46,6 +46,10 @@ const std::vector<Beginning>& beginnings() {
       {in_process, R"(^(?P<number>\d+):? +(?P<pc>HEX) +(?:- )?(?P<rest>[A-Za-z_?<].*))"},
       // macOS, TensorRT-LLM
       {in_process, R"(^(?P<number>\d+) +(?P<library>[\w.+?-]+) +(?P<pc>HEX) (?P<rest>.*))"},
+      // Kokkos
+      {in_process, R"(^\[(?P<pc>0x[0-9a-f]{6,})\](?: +(?P<rest>.*))?$)"},
+      // Paddle
+      {reversed, R"(^\d+ {2,}(?P<rest>[^ ;=]+::[^;=]*\)(?: const)?|cu\w+[A-Z]\w+)$)"},
       // Boost
       {in_process, R"(^(?P<number>\d+)# +(?:(?P<pc>HEX) )?(?P<rest>.*))"},
       // Julia
@@ -112,8 +116,8 @@ void distrust_name(FrameLine& frame, std::optional<uint64_t> distance) {
               "cudbg*|cuEGLApiInit|cuVDPAUCtxCreate|cuGetExportTable|cuMemGetAttribute*|cuProfilerStop") &&
       (distance > 0x100U || !distance) && frame.layout == Layout::in_process;
   if (is_drivers && frame.library.empty()) frame.library = "libcuda.so";
-  frame.is_signal_return |=
-      is_one_of(frame.function, {"killpg", "__sigaction", "__restore_rt", "_sigtramp", "__kernel_rt_sigreturn"});
+  frame.is_signal_return |= is_one_of(bare_name(frame.function),
+                                      {"killpg", "__sigaction", "__restore_rt", "_sigtramp", "__kernel_rt_sigreturn"});
   const bool is_stripped = family_of_library(frame.library) != nullptr || is_libc(frame.library);
   if (is_drivers || frame.function == "__nss_database_lookup" ||
       distance > (is_stripped ? kLargestApiFunction : kLargestFunction) ||
@@ -130,6 +134,7 @@ FrameLine build(Layout layout, const Match& start) {
                   .library = std::string(start["library"]),
                   .file = std::string(start["file"]),
                   .line = parse_int(start["line"]).value_or(0)};
+  frame.is_stop = start.has("stop");
   std::optional<uint64_t> distance = parse_hex(start["distance"]);
   const std::string joined = start.has("rest2") ? std::string(start["symbol"]) + " " + std::string(start["rest2"])
                                                 : std::string(start["rest"]);
@@ -166,7 +171,8 @@ std::optional<FrameLine> parse_frame_line(std::string_view text) {
     FrameLine frame = build(beginning.layout, *start);
     // Prose has "#1 reason" too, and arrays have "name[0x10]".
     const bool has_substance = frame.pc || frame.offset || !frame.file.empty() || !frame.library.empty() ||
-                               frame.is_signal_return || contains_any(text, {"(", "::"});
+                               frame.is_signal_return || contains_any(text, {"(", "::"}) ||
+                               beginning.layout == Layout::reversed;
     const bool is_prose =
         !frame.pc && !contains_any(frame.function, {"(", "<", "::", "operator"}) && contains(frame.function, " ");
     const bool is_index = beginning.layout == Layout::in_process && frame.function.empty() && !frame.offset &&

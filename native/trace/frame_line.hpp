@@ -9,6 +9,7 @@ enum class Layout {
   in_process,  // A signal handler printed it: it starts with the handler, and its names are only the nearest export.
   python,      // faulthandler: innermost first.
   traceback,   // Python's own: innermost last.
+  reversed,    // Native frames, innermost last.
   guessed,     // None that is known.
 };
 
@@ -22,6 +23,7 @@ struct FrameLine {
   std::string file;
   int line = 0;
   bool is_signal_return = false;
+  bool is_stop = false;  // glog's and absl's line for the faulting pc, which their stack may or may not repeat.
 };
 
 std::optional<FrameLine> parse_frame_line(std::string_view text);

@@ -125,8 +125,9 @@ def test_the_phase_is_recognised_in_stripped_code(command, phase, debug_files, t
     assert (diagnosis["finalisation"] is not None) == (command == "WHEN=destruct ./linked")
 
 
-def test_main_is_not_taken_for_an_initialiser(oddities):
-    assert "during" not in report(oddities.crash("./app inlined"), *NO_DEBUG_FILES)["headline"]
+@pytest.mark.parametrize("mode", ["inlined", "smash"])
+def test_main_is_not_taken_for_an_initialiser(mode, oddities):
+    assert "during" not in report(oddities.crash(f"./app {mode}"), *NO_DEBUG_FILES)["headline"]
 
 
 @pytest.mark.parametrize(

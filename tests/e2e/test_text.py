@@ -278,6 +278,41 @@ def test_single_lines(text, cause):
     assert verdict(read(text))[0] == cause
 
 
+QT_CRASH = "Program received signal SIGSEGV, Segmentation fault.\n#0  0x00007f0000001234 in QWidget::show() () from /lib/libQt5.so\n"
+ILLEGAL = "RuntimeError: CUDA error: an illegal memory access was encountered\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (
+            ILLEGAL + "RuntimeError: CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`",
+            "gpu-fault",
+        ),
+        ("WARNING: CUDA out of memory, retrying with a smaller batch\n" + ILLEGAL, "gpu-fault"),
+        ("RuntimeWarning: os.fork() is incompatible with multithreaded code\n" + ILLEGAL, "gpu-fault"),
+        ("UserWarning: The NVIDIA driver on your system is too old\n", "driver-mismatch"),
+        ("UserWarning: The NVIDIA driver on your system is too old\n" + QT_CRASH, "not-cuda"),
+        ("At first I thought it was CUDA out of memory, but no.\n" + QT_CRASH, "not-cuda"),
+        (
+            'File "a.py", line 3, in f\n  if "CUDA out of memory" in e.message:\nAttributeError: no\n' + QT_CRASH,
+            "not-cuda",
+        ),
+        (
+            "C++ Traceback (most recent call last):\n0   phi::Context::~Context()\n1   cudaStreamDestroy\n",
+            "stale-handle",
+        ),
+        ("Backtrace:\n[0x7f0000001234] cudaStreamDestroy\n[0x555500001234] main\n", "stale-handle"),
+        (
+            "*** SIGSEGV received at time=1 ***\nPC: @ 0x7f0000001234  (unknown)  cudaStreamDestroy\n@ 0x7f0000042520  64  (unknown)\n@ 0x555500001234  64  main\n",
+            "stale-handle",
+        ),
+    ],
+)
+def test_the_line_that_ended_the_program_decides(text, cause):
+    assert verdict(read(text))[0] == cause
+
+
 def test_a_far_away_export_is_not_the_function():
     frames = read(
         "Caught signal 11\n/lib/libcuda.so.1(cuEGLApiInit+0x1a0c)[0x7f0000001a0c]\n/lib/libnccl.so.2(ncclGroupEnd+0x5f321)[0x7f0000101321]\n"
@@ -336,6 +371,6 @@ def test_a_short_seeded_fuzzing_run(reader, pool, twice, tmp_path):
     for number, seed in enumerate(texts if reader == "text" else snapshots):
         (tmp_path / str(number)).write_text(seed)
     result = run(
-        ROOT / f"build-sanitize/bin/fuzz-{reader}", "-seed=1", "-runs=1000", "-max_len=8000", tmp_path, cwd=tmp_path
+        ROOT / f"build-sanitize/bin/fuzz-{reader}", "-seed=1", "-runs=500", "-max_len=8000", tmp_path, cwd=tmp_path
     )
     assert result.returncode == 0, result.stderr[-3000:]

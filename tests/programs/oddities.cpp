@@ -42,6 +42,11 @@ inline void inlined_store(int* where) {
   return local[0];
 }
 
+[[gnu::noipa, gnu::optimize("stack-protector-all")]] void smash(size_t count) {
+  char local[8];
+  for (size_t i = 0; i < count; ++i) static_cast<volatile char*>(local)[i] = 'A';
+}
+
 struct Custom : std::runtime_error {
   using runtime_error::runtime_error;
 };
@@ -63,6 +68,7 @@ int main(int argc, char** argv) {
   if (mode == "rethrow") std::rethrow_exception(std::make_exception_ptr(std::out_of_range("row 7")));
   if (mode == "throw-int") throw 7;
   if (mode == "assert") assert(argc == 99);
+  if (mode == "smash") smash(160);
   if (mode == "abort") std::abort();
   if (mode == "newest-cpu") asm volatile(".byte 0x8f, 0xe8, 0x78, 0xc2, 0xc0, 0x01");  // XOP, which no current CPU has.
   if (mode == "sleep") pause();

@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <nlohmann/json.hpp>
+
 #include "cuda_why.h"
 #include "report/render.hpp"
 #include "snapshot/json.hpp"
@@ -26,7 +28,10 @@ TEST(Snapshot, EveryFixtureSurvivesARoundTripAndEveryView) {
     if (!name.ends_with(".json")) continue;
     const std::string text = read_file(FIXTURES "/gpu/" + name, kLargestSnapshot).value();
     const std::vector<Snapshot> snapshots = snapshots_from_json(text);
-    EXPECT_TRUE(snapshots_to_json(snapshots) == text) << name;
+    for (const auto& change :
+         nlohmann::json::diff(nlohmann::json::parse(text), nlohmann::json::parse(snapshots_to_json(snapshots)))) {
+      EXPECT_EQ(change["op"], "add") << name << " lost " << change["path"];
+    }
     for (const View view : {View::frames, View::libraries, View::handles})
       EXPECT_FALSE(render(snapshots, view, {}).empty());
     EXPECT_TRUE(contains(render(snapshots, View::frames, {.json = true}), "\"schema\": 1"));

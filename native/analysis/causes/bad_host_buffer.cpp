@@ -1,3 +1,5 @@
+#include <csignal>
+
 #include "analysis/causes/causes.hpp"
 #include "knowledge/apis.hpp"
 
@@ -64,6 +66,9 @@ Lead bad_host_buffer(const Crash& crash) {
   finding.fixes.add("{}", stores_answer ? "Pass the address of a variable."
                                         : "Make the host buffer at least as long as the count, which is in bytes, and "
                                           "keep it until the copy is done.");
+  if (crash.died_of(SIGBUS))
+    finding.fixes.add(
+        "SIGBUS suggests that the buffer is a mapped file: check that the file is whole, and its storage readable.");
   return finding;
 }
 

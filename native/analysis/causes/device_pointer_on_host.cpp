@@ -45,8 +45,10 @@ std::optional<Confidence> confidence_from_text(const Crash& crash) {
 }  // namespace
 
 Lead device_pointer_on_host(const Crash& crash) {
-  const auto confidence =
-      crash.fault_in(RegionKind::device_reservation) ? Confidence::likely : confidence_from_text(crash);
+  const KnownError* error = crash.error({ErrorKind::device_memory_on_host});
+  const auto confidence = error != nullptr || crash.fault_in(RegionKind::device_reservation)
+                              ? Confidence::likely
+                              : confidence_from_text(crash);
   if (!confidence || may_come_from_dead_handle(crash)) return std::nullopt;
   Finding finding{.confidence = *confidence};
   const std::string caller = capitalised(culprit(crash));
@@ -80,7 +82,7 @@ Lead device_pointer_on_host(const Crash& crash) {
         "Copy the data to the host first (cudaMemcpy, tensor.cpu(), array.get()), or allocate it with "
         "cudaMallocManaged or cudaMallocHost.");
   }
-  finding.evidence.add("{}", fault_sentence(crash));
+  finding.evidence.add("{}", error != nullptr ? said(*error) : fault_sentence(crash));
   if (finding.evidence.empty())
     finding.evidence.add("The fault is where {} reads its caller's memory on the host.",
                          is_in_mpi(crash) ? "MPI" : "cuBLAS");

@@ -80,16 +80,33 @@ Lead ordinary_fault(const Crash& crash) {
                           has_no_cuda ? "The process has no CUDA library loaded." : "Nothing points to CUDA.");
   finding.evidence.add("{}", fault_sentence(crash));
   for (const Message& message : crash.snapshot.messages) {
+    if (is_warning(message.text)) continue;
     finding.evidence.add("{}: {}",
                          message.origin == MessageOrigin::exception ? "Uncaught " + message.type : "The process said",
                          abbreviate(before(message.text, "\n"), 300));
   }
   finding.evidence.add("{}", cuda_on_stack ? "CUDA called this code, but the fault is in the code itself."
                                            : "No CUDA call is on the crashing thread's stack.");
+  if (crash.exiting_thread() != nullptr)
+    finding.evidence.add("Another thread was ending the process, and may have destroyed what this one used.");
   if (!has_no_cuda) weigh_doubts(crash, finding);
   finding.fixes.add(
       "Debug {} as ordinary host code{}.", culprit(crash),
       crash.is_bad_access() ? "; -fsanitize=address or valgrind shows where a bad pointer came from" : "");
+  if (site->library != nullptr && site->library->cuda && !crash.is_abort()) {
+    finding.fixes.add(
+        "If the bad value came from a CUDA call, check that call's status: a failed one leaves its outputs unset.");
+  }
+  return finding;
+}
+
+Lead unjoined_thread(const Crash& crash) {
+  const ViewFrame* destructor = crash.frame_named("std::thread::~thread");
+  if (destructor == nullptr || !crash.is_abort() || (crash.site != nullptr && crash.site < destructor))
+    return std::nullopt;
+  Finding finding = found(Confidence::likely, "A std::thread was destroyed before it was joined or detached.");
+  finding.evidence.add("Its destructor called std::terminate.");
+  finding.fixes.add("Join the thread first, or use std::jthread.");
   return finding;
 }
 
@@ -109,6 +126,8 @@ Lead stackless_complaint(const Crash& crash) {
 
 }  // namespace
 
-Lead not_cuda(const Crash& crash) { return first_of(crash, {sent_from_outside, ordinary_fault, stackless_complaint}); }
+Lead not_cuda(const Crash& crash) {
+  return first_of(crash, {sent_from_outside, unjoined_thread, ordinary_fault, stackless_complaint});
+}
 
 }  // namespace cuda_why

@@ -91,7 +91,8 @@ Lead inferred_from_call(const Crash& crash) {
                                     std::ranges::any_of(crash.cuda_frames, [](const ViewFrame& f) {
                                       return f.family != nullptr && f.family->id == "tensorrt";
                                     });
-  if ((parameters.empty() && !is_tensorrt_teardown) ||
+  const bool destroys_twice = contains(api, "Destroy") && double_free != nullptr;
+  if ((parameters.empty() && !is_tensorrt_teardown && !destroys_twice) ||
       (!crash.is_bad_access() && !crash.died_of(SIGFPE) && double_free == nullptr))
     return std::nullopt;
   const auto& handles = crash.snapshot.handles;
