@@ -52,6 +52,7 @@ size_t handler_frames(const DraftStack& stack) {
   const bool is_printed_by_handler = frames[0].layout == Layout::in_process && stack.follows_signal;
   const bool is_in_handler =
       is_printed_by_handler || frames[0].is_signal_return ||
+      (frames[0].function.empty() && frames[0].library.empty()) ||
       std::any_of(frames.begin(), frames.begin() + static_cast<ptrdiff_t>(std::min(frames.size(), kDeepestHandler)),
                   [](const FrameLine& frame) { return duty(frame) == Duty::raising || duty(frame) == Duty::handling; });
   const auto last =

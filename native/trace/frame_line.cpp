@@ -118,8 +118,9 @@ void distrust_name(FrameLine& frame, std::optional<uint64_t> distance) {
   if (is_drivers && frame.library.empty()) frame.library = "libcuda.so";
   frame.is_signal_return |= is_one_of(bare_name(frame.function),
                                       {"killpg", "__sigaction", "__restore_rt", "_sigtramp", "__kernel_rt_sigreturn"});
+  frame.is_signal_return |= frame.function == "???" && frame.file.ends_with("sigaction.c");  // gfortran's view of it.
   const bool is_stripped = family_of_library(frame.library) != nullptr || is_libc(frame.library);
-  if (is_drivers || frame.function == "__nss_database_lookup" ||
+  if (is_drivers || frame.function.starts_with("__nss_database_lookup") ||
       distance > (is_stripped ? kLargestApiFunction : kLargestFunction) ||
       matches(frame.function, "??|???|n/a|(unknown)|<unknown*|_fini|___lldb_unnamed_symbol*|0x*")) {
     frame.function.clear();

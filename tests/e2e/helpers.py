@@ -3,10 +3,11 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 from pathlib import Path
 
-from runner import Sample
+from runner import Sample, UnavailableError
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests/programs"
@@ -20,6 +21,8 @@ def run(*command, **options):
     options = {"capture_output": True, "text": True, "errors": "replace", "timeout": 240, "check": False, **options}
     if "input" not in options:
         options.setdefault("stdin", subprocess.DEVNULL)
+    if "/" not in str(command[0]) and not shutil.which(command[0]):
+        raise UnavailableError(f"{command[0]} is not installed; run scripts/install-deps test")
     return subprocess.run([str(word) for word in command], **options)
 
 

@@ -31,7 +31,7 @@ def night(crashed, tmp_path_factory):
     run("zstd", "--rm", next(folder.iterdir()))
     (folder / "logs").mkdir()
     (folder / "logs/gdb.txt").write_text(run("gdb", "-batch", "-ex", "bt", pool.parent / "app", pool).stdout)
-    shutil.copy(FIXTURES / "gpu/stream-twice.json", folder / HOSTILE)
+    cuda_why(crashed("descriptor-twice"), "--save", folder / HOSTILE)
 
     (folder / "logs/loop").symlink_to(folder)
     (folder / "dangling").symlink_to("/nonexistent")

@@ -61,6 +61,18 @@ def test_a_handle_that_is_no_pointer(descriptors):
     assert report(core)["verdict"]["cause"] == "invalid-handle"
 
 
+def test_a_small_block_is_no_cublas_handle(workshop):
+    """A destroyed handle's memory is soon split among other allocations."""
+    (workshop.folder / "main.cpp").write_text("""
+        #include <cublas_v2.h>
+        #include <cstdlib>
+        int main() { return cublasGetVersion(static_cast<cublasHandle_t>(std::calloc(1, 100)), (int*)16) + 1; }""")
+    diagnosis = report(workshop.build("$COMPILE $CUDA main.cpp -o app $CUBLAS").crash("./app"))
+    assert diagnosis["handles"][0]["state"] == "unknown"
+    assert "too small" in diagnosis["handles"][0]["basis"]
+    assert diagnosis["verdict"]["cause"] == "stale-handle"
+
+
 def test_a_live_handle_is_not_blamed(descriptors):
     assert report(descriptors.crash("./stripped cublaslt-matmul live"))["verdict"]["cause"] == "bad-host-buffer"
 

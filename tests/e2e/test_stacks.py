@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from helpers import PROGRAMS, Workshop, blamed, cuda_why, functions, gdb, json_in, report, run
+from helpers import PROGRAMS, Workshop, blamed, cuda_why, environment, functions, gdb, json_in, report, run
 
 NO_DEBUG_FILES = ("--debug-dir", "/nonexistent")
 
@@ -62,6 +62,17 @@ def test_a_debug_file_is_found_by_build_id(workshop):
     core = workshop.crash("./app inlined")
     assert report(core)["frames"][0]["line"] is None
     assert report(core, "--debug-dir", workshop.folder / "debug")["frames"][0]["line"] == line_of("inlined store")
+
+
+def test_debuginfod_is_used_only_when_asked(workshop):
+    workshop.build("""
+        $COMPILE -g $CUDA $PROGRAMS/oddities.cpp -o app $CUDART -Wl,--build-id=0xabcdef0123
+        mkdir -p server/buildid/abcdef0123
+        objcopy --only-keep-debug app server/buildid/abcdef0123/debuginfo && strip app""")
+    core, folder = workshop.crash("./app inlined"), workshop.folder
+    variables = environment(DEBUGINFOD_URLS=f"file://{folder}/server", DEBUGINFOD_CACHE_PATH=folder / "cache")
+    assert report(core, env=variables)["frames"][0]["line"] is None
+    assert report(core, "--debuginfod", env=variables)["frames"][0]["line"] == line_of("inlined store")
 
 
 def test_all_threads_match_eu_stack(oddities):

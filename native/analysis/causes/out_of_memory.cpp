@@ -20,6 +20,10 @@ Lead out_of_memory(const Crash& crash) {
     finding.evidence.add("The later fault near address 0 fits a failed allocation that went unchecked.");
   if (!on_device && crash.frame_named("std::string::*|std::basic_string::*") != nullptr)
     finding.against.add("The request was for a string, whose length is more likely garbage than large.");
+  const Message* last = crash.snapshot.messages.empty() ? nullptr : &crash.snapshot.messages.back();
+  if (error != nullptr && last != nullptr && !recognise_error(last->type + " " + last->text)) {
+    finding.against.add("The program went on, and ended with another complaint: {}", abbreviate(last->text, 200));
+  }
   if (error == nullptr) finding.next_step = "On that machine: dmesg | grep -i 'killed process'";
   finding.fixes.add(
       "{}", on_device ? "Use less at once (a smaller batch), and see in nvidia-smi what else holds the GPU's memory."
