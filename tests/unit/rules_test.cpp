@@ -222,6 +222,17 @@ TEST(Rules, StaleHandle) {
   EXPECT_EQ(query(HandleState::live).verdict(), "unknown");
 }
 
+TEST(Rules, ADivisionByZeroIsTheHandlesFaultOnlyIfItsMemoryWasReused) {
+  const auto gemm = [](HandleState state) {
+    return Case("libcublasLt.so! libcublas.so!cublasSgemm_v2 app!main")
+        .signal(SIGFPE)
+        .handle("cublas", "cublasSgemm", state);
+  };
+  EXPECT_EQ(gemm(HandleState::unknown).with([](Snapshot& s) { s.handles[0].is_reused = true; }).verdict(),
+            "stale-handle likely");
+  EXPECT_EQ(gemm(HandleState::live).verdict(), "other possible");
+}
+
 TEST(Rules, InvalidHandle) {
   EXPECT_EQ(Case("libcublas.so!cublasDestroy_v2 app!f")
                 .at_null()

@@ -118,7 +118,8 @@ Lead inferred_from_call(const Crash& crash) {
       reused != nullptr ||
       (crash.is_text() && is_about_handle && crash.is_bad_access() && !crash.fault_in(RegionKind::null_page));
   const bool looks_invalid =
-      address && ((crash.site == crash.api && crash.fault_in(RegionKind::null_page)) || is_filler_pattern(*address));
+      reused == nullptr && address &&
+      ((crash.site == crash.api && crash.fault_in(RegionKind::null_page)) || is_filler_pattern(*address));
   if (looks_invalid ||
       (!has_sign && (crash.died_of(SIGFPE) || (!is_about_handle && !is_tensorrt_teardown && !crash.is_text()))))
     return std::nullopt;
