@@ -31,9 +31,6 @@ bool is_device_reservation(const Process& process, const Heap& heap, const Segme
          is_drivers(segment.start - 1) || is_drivers(segment.end);
 }
 
-// A large block has a mapping of its own, and starts after malloc's header, or at the next cache line if it is aligned.
-bool starts_large_block(Address address) { return address % arch::kPageSize == 16 || address % arch::kPageSize == 64; }
-
 Region unmapped_region(const Process& process, const Heap& heap, Address address) {
   constexpr uint64_t kReach = 1ULL << 36;
   if (address < kNullPageEnd) return {RegionKind::null_page};

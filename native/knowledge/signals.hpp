@@ -15,6 +15,9 @@ bool is_memory_fault(const Signal& signal);  // SIGSEGV or SIGBUS, and not known
 
 bool is_filler_pattern(Address address);  // Such as 0x41414141 or 0xdeadbeef, give or take a field's offset.
 
+// A large block has a mapping of its own, and starts after malloc's header, or at the next cache line if it is aligned.
+constexpr bool starts_large_block(Address address) { return address % 4096 == 16 || address % 4096 == 64; }
+
 constexpr Address kNullPageEnd = 0x10000;     // Linux maps nothing below this by default (vm.mmap_min_addr).
 constexpr uint64_t kDeviceGranule = 2 << 20;  // The driver maps memory in multiples of this.
 constexpr Address kUserSpaceEnd = 1ULL << 47;

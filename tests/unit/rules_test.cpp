@@ -271,6 +271,12 @@ TEST(Rules, UnloadedLibrary) {
   EXPECT_EQ(jump(0, RegionKind::null_page), "not-cuda likely");
 }
 
+TEST(Rules, AFreedBlockMayLieWhereALibraryOnceWas) {
+  EXPECT_EQ(Case(CALLBACK).at(0x7f0000002010, RegionKind::unloaded_library).verdict(), "async-lifetime likely");
+  EXPECT_EQ(Case("app!main").at(0x7f0000002010, RegionKind::unloaded_library).verdict(), "unloaded-library possible");
+  EXPECT_EQ(Case("app!main").at(0x7f0000002de8, RegionKind::unloaded_library).verdict(), "unloaded-library likely");
+}
+
 TEST(Rules, GpuFaultAndMemory) {
   const auto aborted = [](const char* text) { return Case(ABORT "app!main").said(text).verdict(); };
   EXPECT_EQ(aborted("CUDA error: device-side assert triggered"), "gpu-fault certain");

@@ -12,7 +12,8 @@ Lead in_host_callback(const Crash& crash) {
   });
   const bool is_ordinary = crash.fault_in(RegionKind::null_page) || crash.fault_in(RegionKind::past_buffer) ||
                            crash.fault_in(RegionKind::library) || crash.fault_in(RegionKind::device_reservation) ||
-                           crash.fault_in(RegionKind::unloaded_library) || crash.fault_in(RegionKind::stack_guard);
+                           (crash.fault_in(RegionKind::unloaded_library) && crash.is_wild_jump()) ||
+                           crash.fault_in(RegionKind::stack_guard);
   const bool is_observed =
       (data != nullptr && data->region == RegionKind::freed_chunk) || crash.fault_in(RegionKind::freed_chunk);
   Finding finding = found(is_observed                      ? Confidence::certain

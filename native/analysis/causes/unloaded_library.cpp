@@ -1,4 +1,5 @@
 #include "analysis/causes/causes.hpp"
+#include "knowledge/signals.hpp"
 #include "support/path.hpp"
 
 namespace cuda_why {
@@ -32,8 +33,11 @@ Lead unloaded_library(const Crash& crash) {
         crash.is_wild_jump() ? "called into" : "used data of", library);
     finding.evidence.add("{}", fault_sentence(crash));
     finding.evidence.add("The loader's freed record of that library is still in the heap.");
-    // CUDA loads and unloads libraries itself, so the garbage in a dead handle can point into one.
-    if (crash.in_cuda() && !crash.is_wild_jump()) finding.confidence = Confidence::possible;
+    // Data may have been mapped there since, and freed. CUDA loads and unloads libraries itself, which makes that
+    // common.
+    const bool may_be_later_data =
+        crash.in_cuda() || crash.in_callback() || starts_large_block(crash.fault_address().value_or(0));
+    if (!crash.is_wild_jump()) finding.confidence = may_be_later_data ? Confidence::possible : Confidence::likely;
     if (crash.doubtful_handle() != nullptr)
       finding.against.add("The pointer may have come from a handle that had been destroyed.");
   } else if (jumped_among_libraries(crash)) {
