@@ -12,7 +12,7 @@ constexpr size_t kMostWrappedLines = 24;
 constexpr size_t kLongestFrameText = 32 << 10;
 constexpr size_t kLongestName = 1000;
 constexpr size_t kMostFramesInStack = 256;
-constexpr size_t kMostFramesInCrash = 2048;
+constexpr size_t kFrameBytesInCrash = 384 << 10;
 constexpr size_t kMostStacks = 512;
 constexpr size_t kMostMessages = 12;
 constexpr size_t kMostLibraries = 128;
@@ -72,7 +72,7 @@ void Assembler::start_new_crash(std::vector<Draft>& done) {
   if (draft_.is_crash()) done.push_back(std::move(draft_));
   draft_ = std::move(next);
   stack_is_open_ = in_aside_ = false;
-  frames_kept_ = 0;
+  frame_bytes_ = 0;
 }
 
 bool Assembler::take_line(std::string_view text, std::vector<Draft>& done) {
@@ -122,14 +122,18 @@ void Assembler::take_frame(FrameLine frame, std::vector<Draft>& done) {
     stack_is_open_ = true;
   }
   DraftStack& stack = draft_.stacks.back();
-  if (!stack.frames.empty() && (stack.frames.size() >= kMostFramesInStack ||
-                                (frames_kept_ >= kMostFramesInCrash && stack.frames.size() >= 16))) {
+  // gdb prints the crashing thread last, so half the room is kept for it.
+  const bool may_have_crashed =
+      stack.heading.is_crashing || is_one_of(stack.heading.key, {"", "1", draft_.crashing_thread});
+  const bool is_full = frame_bytes_ >= kFrameBytesInCrash * (may_have_crashed ? 2 : 1);
+  if (!stack.frames.empty() && (stack.frames.size() >= kMostFramesInStack || is_full)) {
     ++stack.omitted;
     return;
   }
   for (std::string* text : {&frame.function, &frame.library, &frame.file}) *text = abbreviate(*text, kLongestName);
+  frame_bytes_ += sizeof frame + frame.function.size() + frame.library.size() + frame.file.size();
+  if (is_full) frame = FrameLine{.layout = frame.layout, .number = frame.number, .pc = frame.pc};
   stack.frames.push_back(std::move(frame));
-  ++frames_kept_;
 }
 
 void Assembler::take_signal(const FactLine& fact, std::vector<Draft>& done) {

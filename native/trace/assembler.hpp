@@ -29,7 +29,7 @@ class Assembler {
   size_t lines_since_signal_ = SIZE_MAX / 2;
   bool stack_is_open_ = false;
   bool in_aside_ = false;
-  size_t frames_kept_ = 0;
+  size_t frame_bytes_ = 0;
 };
 
 }  // namespace cuda_why

@@ -105,6 +105,13 @@ def test_each_way_of_pasting_gives_the_clean_result(paste, pool, twice):
         assert read(PASTES[paste](text)) == read(text)
 
 
+def test_the_crashing_thread_is_kept_after_hundreds_of_others(pool):
+    idle = "".join(f"#{number}  0x00007f0000001234 in wait_{'x' * 200} ()\n" for number in range(20))
+    others = "".join(f"Thread {key} (Thread 0x7f00 (LWP {key})):\n{idle}" for key in range(300, 1, -1))
+    text = others + "Thread 1 (Thread 0x7f00 (LWP 1)):\n" + pool[pool.rindex("#0 ") :]
+    assert read(text)["frames"] == read(pool)["frames"]
+
+
 def test_a_cut_off_end(pool):
     assert verdict(read(pool[: pool.index("__do_global") + 6])) == ("teardown-order", "likely")
 
