@@ -86,7 +86,8 @@ bool Crash::was_refused() const { return died_of(SIGSEGV) && snapshot.signal->co
 bool Crash::is_wild_jump() const {
   if (snapshot.instruction && snapshot.instruction->access) return snapshot.instruction->access == Access::execute;
   return is_text() && is_bad_access() && frames().size() > 1 && frames()[0].role == Role::wild &&
-         frames()[1].role != Role::wild && (!fault_address() || fault_address() == frames()[0].native->pc);
+         frames()[1].role != Role::wild && frames()[0].native != nullptr &&
+         (!fault_address() || fault_address() == frames()[0].native->pc);
 }
 
 bool Crash::was_sent() const {
@@ -137,13 +138,6 @@ const Handle* Crash::doubtful_handle() const {
 const ViewFrame* Crash::frame_named(std::string_view pattern) const {
   return find_where(frames(),
                     [&](const ViewFrame& frame) { return !frame.name.empty() && matches(frame.name, pattern); });
-}
-
-const Library* Crash::library_of(std::string_view family) const {
-  return find_where(snapshot.libraries, [&](const Library& library) {
-    const Family* found = family_of_library(library.path);
-    return found != nullptr && found->id == family && (family != "driver" || library_stem(library.path) == "libcuda");
-  });
 }
 
 const StackView* Crash::exiting_thread() const {

@@ -47,8 +47,7 @@ class Crash {
   const KnownError* cuda_error() const;
   const Handle* doubtful_handle() const;  // One that is freed, or whose memory seems to have been reused.
   const ViewFrame* frame_named(std::string_view pattern) const;
-  const Library* library_of(std::string_view family) const;  // The first that was loaded.
-  const StackView* exiting_thread() const;                   // Other than the crashing one.
+  const StackView* exiting_thread() const;  // Other than the crashing one.
 
  private:
   void locate_fault();

@@ -46,6 +46,12 @@ TEST(Snapshot, AbsentIsNotFalse) {
   EXPECT_EQ(snapshots.at(1).forked, std::nullopt);
 }
 
+TEST(Snapshot, ANamelessInlinedFrameHasNoAddressToJumpTo) {
+  const auto snapshots = snapshots_from_json(R"({"cuda_why_snapshot":1,"origin":"text",
+      "signal":{"number":11,"address":"0x5"},"threads":[{"frames":[{"function":"f","inlined":[{"line":1}]}]}]})");
+  EXPECT_PRED2(contains, render(snapshots, View::diagnosis, {}), "SIGSEGV at 0x5");
+}
+
 TEST(Snapshot, DamageIsNamed) {
   const std::string start = R"({"cuda_why_snapshot":1,)";
   EXPECT_PRED2(contains, refusal(start + R"("threads":[{"frames":[{"library":3}]}]})"), "no library number 3");

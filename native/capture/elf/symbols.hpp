@@ -17,7 +17,6 @@ class SymbolTable {
   SymbolTable(const ElfFile& file, std::string_view section_name);
 
   bool empty() const { return entries_.empty(); }
-  std::string_view names() const { return names_; }
   std::string_view name_of(const Elf64_Sym& entry) const { return c_string(names_, entry.st_name); }
   std::string_view name_at(size_t index) const;
   void for_each(auto visit) const { for_each_entry<Elf64_Sym>(entries_, visit); }
