@@ -23,10 +23,14 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)  # These misfire inside std::string and std::optional.
 endif()
-add_compile_definitions(_GLIBCXX_ASSERTIONS CUDA_WHY_VERSION="${PROJECT_VERSION}")
+
 if(CUDA_WHY_WERROR)
   add_compile_options(-Werror)
 endif()
+
+add_subdirectory(native/recorder)
+
+add_compile_definitions(_GLIBCXX_ASSERTIONS CUDA_WHY_VERSION="${PROJECT_VERSION}")
 if(CUDA_WHY_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
   add_compile_options($<$<CXX_COMPILER_ID:Clang>:-fsanitize=fuzzer-no-link>)

@@ -20,6 +20,7 @@ Description = Dict[str, Any]
 # __file__ exists only while the script is being sourced.
 PLUGIN_FOLDER = os.path.dirname(os.path.realpath(os.path.expanduser(__file__)))
 LIBRARY_NAME = "libcuda_why.so.0"
+RECORDER_NAME = "libcuda_why_recorder.so"
 FILTER_NAME = "cuda-why"
 JSON, COLOUR = 1, 2
 WORD_MASK = (1 << 64) - 1
@@ -44,6 +45,19 @@ def find_library() -> str:
         f"the library is not built ({chosen or usual[0]} does not exist); "
         f"run `cmake -S . -B build && cmake --build build` in {os.path.dirname(PLUGIN_FOLDER)}"
     )
+
+
+def find_recorder() -> str:
+    beside = os.path.dirname(os.path.abspath(find_library()))
+    usual = [
+        os.path.normpath(os.path.join(beside, folder, RECORDER_NAME)) for folder in ("cuda-why", "../lib/cuda-why")
+    ]
+    path = next(filter(os.path.exists, usual), None)
+    if path is None:
+        raise Mistake(f"the recorder is not at {usual[0]}")
+    if " " in path or ":" in path:
+        raise Mistake(f"LD_PRELOAD cannot hold {path}; install cuda-why where its path has no space or colon")
+    return path
 
 
 def load_library() -> ctypes.CDLL:
@@ -301,6 +315,29 @@ class Explain(Command):
         show(checked(library, library.cuda_why_explain(" ".join(arguments).encode(errors="replace"), flags)))
 
 
+class Record(Command):
+    """Load the recorder into the next `run`, so that cuda-why can say who created and destroyed each handle.
+    Usage: cuda-why record [on|off]"""
+
+    def __init__(self) -> None:
+        super().__init__("cuda-why record", gdb.COMMAND_RUNNING)
+
+    def complete(self, text: str, word: str) -> List[str]:
+        return [choice for choice in ("on", "off") if choice.startswith(text)]
+
+    def run(self, arguments: List[str], flags: int) -> None:
+        if arguments not in ([], ["on"], ["off"]):
+            raise Mistake("say `cuda-why record on` or `cuda-why record off`")
+        preloads = ask("show environment LD_PRELOAD").partition(" = ")[2].replace(":", " ").split()
+        others = [entry for entry in preloads if os.path.basename(entry) != RECORDER_NAME]
+        if arguments:
+            preloads = [*others, find_recorder()] if arguments == ["on"] else others
+            gdb.execute(
+                f"set environment LD_PRELOAD={':'.join(preloads)}" if preloads else "unset environment LD_PRELOAD"
+            )
+        gdb.write(f"The next `run` {'will' if preloads != others else 'will not'} be recorded.\n")
+
+
 # Labels in backtraces
 
 
@@ -372,5 +409,6 @@ Report("cuda-why frames", "frames", "Show every thread's stack, labelled.")
 Report("cuda-why libs", "libs", "Show the load and finalisation order, and why each CUDA library was picked.")
 Report("cuda-why handles", "handles", "Show the state of the handles given to the CUDA calls on the stack.")
 Save()
+Record()
 Explain()
 gdb.frame_filters[FILTER_NAME] = LabelFilter()

@@ -34,7 +34,7 @@ endif()
 set_target_properties(cuda_why PROPERTIES SOVERSION 0)
 
 # What only the command needs.
-sources_in(tool_sources input trace batch)
+sources_in(tool_sources input trace batch run)
 add_library(tool STATIC ${tool_sources})
 target_link_libraries(tool PUBLIC engine deps::re2 deps::compression)
 target_precompile_headers(tool REUSE_FROM engine)

@@ -1,8 +1,10 @@
 """Builds and runs the samples of host.toml and gpu.toml. As a script, prints the folders of the CUDA that they use."""
 
 import contextlib
+import json
 import os
 import resource
+import shlex
 import shutil
 import subprocess
 import sys
@@ -79,6 +81,7 @@ class Sample:
     cause: str  # The right verdict.
     confidence: str = "likely"  # The least that is good enough.
     blame: str = ""  # Patterns for the blamed function, separated by "|".
+    story: str = ""  # A pattern for what the verdict must say under `cuda-why run`.
     runs_on: str = "real library"
     needs: list[str] = field(default_factory=list)  # From scripts/fetch-libraries.
     tools: list[str] = field(default_factory=list)
@@ -114,8 +117,10 @@ class Sample:
         if result.returncode != 0:
             raise RuntimeError(f"{self.name} does not build:\n{result.stdout}")
 
-    def run_fixed(self, folder: Path) -> "subprocess.CompletedProcess[str]":
-        return self.shell("ulimit -c 0; " + (self.fixed or f"{self.run} fixed"), folder)
+    def run_fixed(self, folder: Path, cuda_why: Path | None = None) -> "subprocess.CompletedProcess[str]":
+        """Given `cuda_why`, a near miss fails it too."""
+        strictly = f"{shlex.quote(str(cuda_why))} run --strict -- " if cuda_why else ""
+        return self.shell(f"ulimit -c 0; {strictly}" + (self.fixed or f"{self.run} fixed"), folder)
 
     def crash(self, folder: Path) -> tuple[Path | None, str]:
         """Runs the mistake, and returns its core, if it crashed, and what it printed."""
@@ -125,6 +130,14 @@ class Sample:
         # Under qemu the guest's core comes first, and the emulator's own follows.
         cores = sorted((path for path in set(folder.iterdir()) - before if "core" in path.name), reverse=True)
         return (cores[0] if cores else None), output
+
+    def record(self, folder: Path, cuda_why: Path) -> Path | None:
+        """Runs the mistake under `cuda-why run`, with cores off, and returns its snapshot if it crashed."""
+        saved = folder / "recorded"
+        shutil.rmtree(saved, ignore_errors=True)
+        self.shell(f"ulimit -c 0; exec {shlex.quote(str(cuda_why))} run --save-dir recorded -- {self.run}", folder)
+        snapshots = sorted(saved.glob("*.json"), key=lambda path: path.stat().st_mtime_ns)
+        return next((path for path in snapshots if "signal" in json.loads(path.read_text())), None)
 
     def objections(self, report: dict[str, Any]) -> list[str]:
         """What is wrong with a JSON report of this sample's crash."""
@@ -136,8 +149,11 @@ class Sample:
             problems.append(f"{verdict['cause']} ({verdict['confidence']}) instead of {self.cause}")
         if self.blame and not any(fnmatch(name, pattern) for name in names for pattern in self.blame.split("|")):
             problems.append(f"blamed {blamed} instead of {self.blame}")
-        if self.cause == "not-cuda" and (report["warnings"] or report["alternatives"]):
-            problems.append(f"false alarms: {report['warnings']} {report['alternatives']}")
+        told = " ".join([verdict["summary"], *verdict["evidence"]])
+        if report["recording"] and not fnmatch(told, f"*{self.story}*"):
+            problems.append(f"told {told!r} instead of {self.story!r}")
+        if self.cause == "not-cuda" and (report["warnings"] or report["alternatives"] or report["near_misses"]):
+            problems.append(f"false alarms: {report['warnings']} {report['alternatives']} {report['near_misses']}")
         return problems
 
 

@@ -9,12 +9,12 @@ bool is_users_own(const ViewFrame& frame) {
   return frame.library == nullptr || !is_installed_code(frame.library->path);
 }
 
-const ViewFrame* default_blame(const Crash& crash) {
+const ViewFrame* default_blame(const StackView& stack) {
   // Whoever called exit, or loaded a library, did not write the destructors and initialisers that then ran.
   const ViewFrame* hook = nullptr;
   const ViewFrame* first_caller = nullptr;
   bool past_interpreter = false;
-  for (const ViewFrame& frame : crash.frames()) {
+  for (const ViewFrame& frame : stack.frames) {
     // Beyond the interpreter, a native frame with no library is more probably the interpreter's than the user's.
     past_interpreter |= frame.role == Role::interpreter;
     if (past_interpreter && frame.role == Role::code && frame.library == nullptr) continue;

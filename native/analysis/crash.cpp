@@ -5,17 +5,14 @@
 #include "knowledge/apis.hpp"
 #include "knowledge/signals.hpp"
 #include "support/text.hpp"
+#include "analysis/history.hpp"
+#include "knowledge/cuda_errors.hpp"
 
 namespace cuda_why {
 namespace {
 
 constexpr uint64_t kLargestObject = 1 << 20;
-
-bool ends_cuda_call(const ViewFrame& frame) {
-  return frame.is_caller() || frame.role == Role::interpreter || frame.duty == Duty::handling ||
-         frame.duty == Duty::exiting || frame.duty == Duty::destructing || frame.duty == Duty::finalising ||
-         frame.duty == Duty::initialising;
-}
+constexpr double kLongestReaction = 1;  // Seconds from an error to the abort that it causes.
 
 }  // namespace
 
@@ -26,7 +23,21 @@ Crash::Crash(const Snapshot& facts) : snapshot(facts) {
   phase = stacks.front().phase;
   if (phase == Phase::running && snapshot.python && snapshot.python->shutting_down) phase = Phase::python_exit;
   locate_fault();
-  read_errors();
+    read_errors();
+  read_recorded_error();
+}
+
+// A program that prints a failed call's status and aborts leaves no message behind, but the recorder saw the status.
+void Crash::read_recorded_error() {
+  if (!snapshot.recording || !snapshot.recording->crash_time || !is_abort() || was_sent() || !snapshot.messages.empty()) return;
+  for (const Trouble& failure : snapshot.recording->errors) {
+    const Thread& thread = failure.call.thread;
+    if (!failure.is_current || thread.id != stacks.front().thread->id || thread.frames.empty() ||
+        *snapshot.recording->crash_time - failure.call.time > kLongestReaction)
+      continue;
+    if (const CudaError* known = error_returned(thread.frames.front().function, failure.status))
+      errors.push_back({.kind = known->kind, .quote = failure_phrase(snapshot, failure), .is_recorded = true});
+  }
 }
 
 // A warning was survived, so it counts only where nothing else accounts for the end.
@@ -133,6 +144,31 @@ const KnownError* Crash::cuda_error() const {
 const Handle* Crash::doubtful_handle() const {
   return find_where(snapshot.handles,
                     [](const Handle& handle) { return handle.state == HandleState::freed || handle.is_reused; });
+}
+
+const Life* Crash::dead_handle() const {
+  if (!snapshot.recording || was_sent()) return nullptr;
+  // An address's later life follows its earlier one.
+  for (const Handle& handle : snapshot.handles) {
+    const Life* last = nullptr;
+    for (const Life& life : snapshot.recording->lives) {
+      if (life.kind == handle.kind && life.address == handle.address) last = &life;
+    }
+    if (last != nullptr && last->destroyed && handle.state == HandleState::freed) return last;
+  }
+  // Another thread's destroying call may not have returned yet.
+  const Trouble* misuse = find_where(snapshot.recording->misuses, [&](const Trouble& each) {
+    return each.is_current && each.life && each.life->destroyed && each.call.thread.id == stacks.front().thread->id;
+  });
+  return misuse != nullptr ? &*misuse->life : nullptr;
+}
+
+const Life* Crash::faulted_allocation() const {
+  const Life* memory = snapshot.recording && snapshot.recording->memory ? &*snapshot.recording->memory : nullptr;
+  if (memory == nullptr || !memory->destroyed) return memory;
+  const bool is_still_vacant = fault_in(RegionKind::device_reservation) || fault_in(RegionKind::device_gap) ||
+                               fault_in(RegionKind::inaccessible) || fault_in(RegionKind::unmapped);
+  return is_still_vacant && memory->kind != "registered-memory" ? memory : nullptr;
 }
 
 const ViewFrame* Crash::frame_named(std::string_view pattern) const {

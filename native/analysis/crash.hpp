@@ -46,12 +46,15 @@ class Crash {
   const KnownError* error(std::initializer_list<ErrorKind> kinds) const;
   const KnownError* cuda_error() const;
   const Handle* doubtful_handle() const;  // One that is freed, or whose memory seems to have been reused.
+  const Life* dead_handle() const;  // One given to the failing call, which the recorder saw destroyed.
+  const Life* faulted_allocation() const;
   const ViewFrame* frame_named(std::string_view pattern) const;
   const StackView* exiting_thread() const;  // Other than the crashing one.
 
  private:
   void locate_fault();
   void read_errors();
+  void read_recorded_error();
 };
 
 }  // namespace cuda_why

@@ -6,6 +6,7 @@
 #include "analysis/causes/causes.hpp"
 #include "analysis/warnings.hpp"
 #include "support/text.hpp"
+#include "analysis/wording.hpp"
 
 namespace cuda_why {
 namespace {
@@ -47,20 +48,38 @@ bool rests_on_guessed_frames(const Crash& crash) {
 }
 
 void limit_confidence(const Crash& crash, Finding& finding, bool has_rivals) {
-  Confidence limit = crash.is_text() || rests_on_guessed_frames(crash) ? Confidence::likely : Confidence::certain;
+  // That a recorded error caused the abort is inferred from their order.
+  const bool rests_on_recorded_error = std::ranges::any_of(
+      crash.errors, [&](const KnownError& error) { return error.is_recorded && has(finding.evidence, said(error)); });
+  Confidence limit = crash.is_text() || rests_on_guessed_frames(crash) || rests_on_recorded_error ? Confidence::likely : Confidence::certain;
   // not-cuda argues from absence, so any sign of another cause counts against it.
   if (!finding.against.empty() || (finding.cause == "not-cuda" && has_rivals)) limit = Confidence::possible;
   finding.confidence = std::min(finding.confidence, limit);
 }
 
+// Whatever the cause, it helps to know who allocated the memory, and who queued the callback.
+void add_recorded_context(const Crash& crash, Finding& verdict) {
+  const auto& recording = crash.snapshot.recording;
+  if (const Life* memory = crash.faulted_allocation()) {
+    for (Act& act : acts_of(crash.snapshot, *memory)) verdict.history.push_back(std::move(act));
+  }
+  if (recording && recording->callback && crash.in_callback()) {
+    verdict.history.emplace_back(crash.snapshot, *recording->callback, "queued");
+    verdict.evidence.add("The callback was {}.", verdict.history.back().phrase());
+  }
+  std::ranges::stable_sort(verdict.history, {}, [](const Act& act) { return act.event->time; });
+}
+
 std::string general_next_step(const Crash& crash) {
   if (crash.is_text())
-    return "Text shows neither handles nor library order. Run it again with `ulimit -c unlimited`, then: cuda-why CORE";
+    return "Text shows neither handles nor library order. Run it again under: cuda-why run -- PROGRAM";
   const bool lacks_files = std::ranges::any_of(crash.frames(), [](const ViewFrame& frame) {
     return frame.library != nullptr &&
            (frame.library->file == FileState::missing || frame.library->file == FileState::differs);
   });
   if (lacks_files) return "Give the libraries that the process ran with: cuda-why CORE --sysroot DIR";
+  if (crash.in_cuda() && !crash.snapshot.recording)
+    return "Record the lives of its handles, and the calls that fail: cuda-why run -- PROGRAM";
   if (crash.in_cuda() || crash.cuda_error() != nullptr)
     return "Find the first CUDA call that fails: compute-sanitizer --report-api-errors all PROGRAM";
   return "Find the first bad access: rebuild with -fsanitize=address, and run with ASAN_OPTIONS=protect_shadow_gap=0";
@@ -91,10 +110,12 @@ Diagnosis diagnose(const Crash& crash) {
            diagnosis.verdict.confidence >= (is_weak ? Confidence::likely : Confidence::certain);
   });
   Finding& verdict = diagnosis.verdict;
-  if (verdict.blame == nullptr && !crash.was_sent()) verdict.blame = default_blame(crash);
+  if (verdict.blame == nullptr && !crash.was_sent()) verdict.blame = default_blame(crash.stacks.front());
+      add_recorded_context(crash, verdict);
   if (verdict.next_step.empty() && verdict.confidence == Confidence::possible)
     verdict.next_step = general_next_step(crash);
   diagnosis.warnings = find_warnings(crash.snapshot, verdict.cause);
+    diagnosis.near_misses = find_near_misses(crash.snapshot);
   return diagnosis;
 }
 

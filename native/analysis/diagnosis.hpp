@@ -2,6 +2,7 @@
 
 #include "analysis/crash.hpp"
 #include "analysis/finding.hpp"
+#include "analysis/near_misses.hpp"
 
 namespace cuda_why {
 
@@ -10,6 +11,7 @@ struct Diagnosis {
   Finding verdict;
   std::vector<Finding> alternatives;
   Sentences warnings;  // What is odd, but did not cause this crash.
+  std::vector<NearMiss> near_misses;
 };
 
 Diagnosis diagnose(const Crash& crash);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "analysis/stack_view.hpp"
+#include "analysis/history.hpp"
 
 namespace cuda_why {
 
@@ -34,7 +35,8 @@ struct Finding {
   Sentences fixes;
   std::string next_step;             // The one command that would decide; ranking supplies a general one.
   const ViewFrame* blame = nullptr;  // Where that is not the default frame.
-  std::string_view cause;            // Set by ranking.
+  std::vector<Act> history;  // The recorded calls that led here.
+  std::string_view cause;             // Set by ranking.
 };
 
 inline std::string verdict_text(const Finding& finding) {

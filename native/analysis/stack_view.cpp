@@ -158,6 +158,12 @@ const Family* thread_owner(const Thread& thread, const std::vector<ViewFrame>& f
 
 }  // namespace
 
+bool ends_cuda_call(const ViewFrame& frame) {
+  return frame.is_caller() || frame.role == Role::interpreter || frame.duty == Duty::handling ||
+         frame.duty == Duty::exiting || frame.duty == Duty::destructing || frame.duty == Duty::finalising ||
+         frame.duty == Duty::initialising;
+}
+
 StackView view_stack(const Snapshot& snapshot, const Thread& thread) {
   StackView view{.thread = &thread, .frames = Builder(snapshot).build(thread)};
   claim_static_internals(view.frames);

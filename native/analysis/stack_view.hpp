@@ -47,6 +47,8 @@ struct StackView {
   const Family* started_by = nullptr;  // The thread belongs to this CUDA library.
 };
 
+bool ends_cuda_call(const ViewFrame& frame);  // Going outward, it and what follows are no part of CUDA's work.
+
 StackView view_stack(const Snapshot& snapshot, const Thread& thread);
 
 }  // namespace cuda_why

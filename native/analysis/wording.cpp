@@ -8,6 +8,7 @@
 #include "support/names.hpp"
 #include "support/path.hpp"
 #include "support/text.hpp"
+#include "analysis/history.hpp"
 
 namespace cuda_why {
 namespace {
@@ -98,6 +99,11 @@ std::string who(const ViewFrame* frame) {
   return frame->file.empty() ? text : fmt::format("{} ({})", text, frame_place(*frame));
 }
 
+std::string where(const ViewFrame* frame) {
+  const bool has_line = frame != nullptr && frame->role != Role::python && !frame->function.empty() && !frame->file.empty();
+  return has_line ? fmt::format("in {} ({})", frame_title(*frame), frame_place(*frame)) : "in " + replace_all(who(frame), "code in ", "");
+}
+
 // A name keeps its case; only the stand-ins for one begin a sentence with a capital.
 std::string capitalised(std::string sentence) {
   if (starts_with_any(sentence, {"the ", "code in ", "a "})) sentence[0] = static_cast<char>(sentence[0] - 'a' + 'A');
@@ -135,7 +141,7 @@ std::string region_phrase(const Region& region) {
   return "is in anonymous memory";
 }
 
-std::string culprit(const Crash& crash) { return who(default_blame(crash)); }
+std::string culprit(const Crash& crash) { return who(default_blame(crash.stacks.front())); }
 
 std::string call_phrase(const Crash& crash) {
   if (crash.api != nullptr) return crash.api_name();
@@ -144,7 +150,11 @@ std::string call_phrase(const Crash& crash) {
 
 std::string fault_sentence(const Crash& crash) {
   const auto address = crash.fault_address();
-  if (!address) return "";
+    if (!address) return "";
+  if (const Life* memory = crash.faulted_allocation()) {
+    return fmt::format("The address {:#x} is {} into the {} ({}), {}.", *address, count_of(*address - memory->address, "byte"),
+                       object_name(*memory), byte_size(memory->size.value_or(0)), life_phrase(crash.snapshot, *memory));
+  }
   if (crash.snapshot.fault_region)
     return fmt::format("The address {:#x} {}.", *address, region_phrase(*crash.snapshot.fault_region));
   if (crash.fault_in(RegionKind::null_page))
@@ -152,7 +162,9 @@ std::string fault_sentence(const Crash& crash) {
   return crash.was_refused() ? fmt::format("The address {:#x} is mapped, but not for this access.", *address) : "";
 }
 
-std::string said(const KnownError& error) { return fmt::format("The process said: \"{}\"", error.quote); }
+std::string said(const KnownError& error) {
+  return error.is_recorded ? fmt::format("Just before, {}.", error.quote) : fmt::format("The process said: \"{}\"", error.quote);
+}
 
 std::string headline(const Crash& crash) {
   const auto& signal = crash.snapshot.signal;

@@ -7,13 +7,14 @@
 
 #include "analysis/diagnosis.hpp"
 #include "analysis/group_id.hpp"
-#include "capture/loader/environment.hpp"
+
 #include "input/open_input.hpp"
 #include "snapshot/json.hpp"
 #include "support/error.hpp"
 #include "support/file.hpp"
 #include "support/path.hpp"
 #include "support/text.hpp"
+#include "snapshot/job.hpp"
 
 namespace cuda_why {
 namespace {
@@ -44,14 +45,6 @@ std::optional<std::vector<Snapshot>> already_done(const std::string& saved, cons
   }
 }
 
-std::string first_variable(const Snapshot& snapshot, std::initializer_list<const char*> names) {
-  for (const char* name : names) {
-    std::string value = variable(snapshot.environment, name);
-    if (!value.empty() && value != "none") return value;  // torchrun's default run id is "none".
-  }
-  return "";
-}
-
 bool is_consequence(const Crash& crash) {
   const bool lost_peer = crash.error({ErrorKind::peer_lost}) != nullptr &&
                          crash.error({ErrorKind::kernel_fault, ErrorKind::device_memory}) == nullptr;
@@ -61,19 +54,17 @@ bool is_consequence(const Crash& crash) {
 json summarise(const Snapshot& snapshot, const std::string& file) {
   const Crash crash(snapshot);
   const Finding verdict = diagnose(crash).verdict;
-  std::string job = first_variable(snapshot, {"SLURM_JOB_ID", "TORCHELASTIC_RUN_ID", "PMIX_NAMESPACE"});
-  if (const std::string step = variable(snapshot.environment, "SLURM_STEP_ID"); !step.empty()) job += "." + step;
   json summary{{"group", group_id(crash, verdict)},
                {"confidence", static_cast<int>(verdict.confidence)},
                {"detail", crash.is_text()         ? 0
                           : snapshot.gaps.empty() ? 2
                                                   : 1},
                {"host", snapshot.host},
-               {"job", crash.is_text() ? base_name(file) : job},
+               {"job", crash.is_text() ? base_name(file) : job_of(snapshot)},
                {"is_consequence", is_consequence(crash)}};
   if (snapshot.time) summary["time"] = *snapshot.time;
   if (const auto rank =
-          parse_int(first_variable(snapshot, {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"})))
+          rank_of(snapshot))
     summary["rank"] = *rank;
   return summary;
 }

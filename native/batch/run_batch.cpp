@@ -41,11 +41,6 @@ class FileFinder {
   }
 
  private:
-  static std::string real_path(const std::string& path) {
-    const std::unique_ptr<char, void (*)(void*)> real(realpath(path.c_str(), nullptr), std::free);
-    return real ? real.get() : path;
-  }
-
   std::set<std::tuple<dev_t, ino_t, std::string>> seen_;
 };
 

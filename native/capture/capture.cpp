@@ -18,6 +18,7 @@
 #include "knowledge/signals.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
+#include "capture/record/recording.hpp"
 
 namespace cuda_why {
 namespace {
@@ -90,6 +91,7 @@ Snapshot capture(const Target& target, const CaptureOptions& options) {
 
   std::vector<Stack> stacks = unwind_threads(process);
   snapshot.signal = isolate_first_fault(process, stacks);
+  for (Stack& stack : stacks) hide_recorder(process, stack);
   FrameNamer namer(process);
   for (const Stack& stack : stacks) {
     snapshot.threads.push_back(namer.name(stack, !snapshot.threads.empty()));
@@ -104,6 +106,7 @@ Snapshot capture(const Target& target, const CaptureOptions& options) {
   snapshot.handles = read_handles(process, heap, stacks.front(), calls);
   snapshot.buffers = read_buffers(process, heap, stacks.front(), calls);
   if (snapshot.signal) read_fault(process, heap, stacks.front(), snapshot);
+  add_recording(process, stacks.front(), namer, snapshot);
   note_gaps(process, snapshot);
   return snapshot;
 }

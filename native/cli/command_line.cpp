@@ -2,7 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
-#include "cli/terminal.hpp"
+#include "support/terminal.hpp"
 
 namespace cuda_why {
 namespace {
@@ -61,6 +61,27 @@ CLI::App* add_batch(CLI::App& parent, BatchCommand& command) {
   return &app;
 }
 
+CLI::App* add_run(CLI::App& parent, RunOptions& options) {
+  CLI::App& app = *parent.add_subcommand("run", "Run a command with the recorder, and explain any crash in it or its descendants");
+  app.add_flag("--json", options.json, "Print JSON");
+  app.add_option("--save-dir", options.save_folder, "Also save each report's snapshot here")->type_name("DIR");
+  app.add_flag("--strict", options.strict, "End with status 3 if the command succeeds but had a near miss");
+  app.add_option("COMMAND", options.command, "The command and its arguments, after --")->type_name("");
+  return &app;
+}
+
+// The words from the command on are not ours to parse. Returns how many are.
+int split_off_command(int argc, char** argv, std::vector<std::string>& command) {
+  const std::string_view subcommand = argc > 1 ? argv[1] : "";
+  if (subcommand != "run") return argc;
+  int ours = 2;
+  while (ours < argc && argv[ours][0] == '-' && std::string_view(argv[ours]) != "--")
+    ours += std::string_view(argv[ours]) == "--save-dir" ? 2 : 1;
+  if (ours >= argc) return argc;
+  command.assign(argv + ours + (std::string_view(argv[ours]) == "--" ? 1 : 0), argv + argc);
+  return ours;
+}
+
 }  // namespace
 
 Command parse_command_line(int argc, char** argv) {
@@ -81,12 +102,17 @@ Command parse_command_line(int argc, char** argv) {
   BatchCommand batch;
   const CLI::App* batch_app = add_batch(app, batch);
 
+    RunOptions run;
+  const CLI::App* run_app = add_run(app, run);
+
   ExplainCommand explain;
   CLI::App* explain_app = app.add_subcommand("explain", "Describe a cause, or list them all");
   explain_app->add_option("CAUSE", explain.cause)->type_name("");
 
   try {
-    app.parse(argc, argv);
+    app.parse(split_off_command(argc, argv, run.command), argv);
+    if (run_app->parsed() && run.command.empty()) throw CLI::RequiredError("A command to run");
+    if (run_app->parsed()) return run;
     if (batch_app->parsed()) return batch;
     if (explain_app->parsed()) return explain;
     if (report.file.empty()) throw CLI::RequiredError("A core dump, a snapshot or a text file");

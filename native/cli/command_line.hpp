@@ -5,10 +5,12 @@
 #include "batch/options.hpp"
 #include "capture/options.hpp"
 #include "report/render.hpp"
+#include "run/options.hpp"
+#include "support/exit_status.hpp"
 
 namespace cuda_why {
 
-enum ExitStatus { kReported = 0, kUnreadable = 1, kWrongUsage = 2 };
+
 
 struct ReportCommand {
   std::string file;
@@ -31,7 +33,7 @@ struct ExplainCommand {
 };
 
 // An ExitStatus means that there is nothing more to do: the help, or a mistake, has been printed.
-using Command = std::variant<ExitStatus, ReportCommand, BatchCommand, ExplainCommand>;
+using Command = std::variant<ExitStatus, ReportCommand, BatchCommand, RunOptions, ExplainCommand>;
 
 Command parse_command_line(int argc, char** argv);
 

@@ -1,12 +1,14 @@
 #include "batch/reports.hpp"
 #include "batch/run_batch.hpp"
 #include "cli/command_line.hpp"
-#include "cli/terminal.hpp"
+#include "support/terminal.hpp"
 #include "input/open_input.hpp"
 #include "report/explain.hpp"
 #include "snapshot/json.hpp"
 #include "support/error.hpp"
 #include "support/file.hpp"
+#include "run/run_command.hpp"
+#include "support/process.hpp"
 
 namespace cuda_why {
 namespace {
@@ -37,6 +39,11 @@ int execute(const BatchCommand& command) {
   if (!command.html.empty()) write_file(command.html, batch_html(batch));
   if (!command.markdown.empty()) write_file(command.markdown, batch_markdown(batch));
   return batch.groups.empty() ? kUnreadable : kReported;
+}
+
+int execute(RunOptions options) {
+  options.colour = wants_colour(stderr);
+  return run_command(options, installed_file("lib/cuda-why/libcuda_why_recorder.so"));
 }
 
 int execute(const ExplainCommand& command) {

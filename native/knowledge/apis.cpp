@@ -25,6 +25,13 @@ constexpr auto kKinds = std::to_array<HandleKind>({
     {"cudnn-tensor", "cuDNN tensor descriptor", "cudnnTensorDescriptor_t", "cudnnCreateTensorDescriptor",
      "cudnnDestroyTensorDescriptor"},
     {"nccl", "NCCL communicator", "ncclComm_t", "ncclCommInitRank", "ncclCommDestroy"},
+    // Only the recorder knows the state of these.
+    {"module", "module", "CUmodule", "cuModuleLoad", "cuModuleUnload", false, false, true},
+    {"library", "kernel library", "CUlibrary", "cuLibraryLoadData", "cuLibraryUnload"},
+    {"device-memory", "device allocation", "CUdeviceptr", "cudaMalloc", "cudaFree", true, false, true},
+    {"managed-memory", "managed allocation", "CUdeviceptr", "cudaMallocManaged", "cudaFree", true, false, true},
+    {"pinned-memory", "pinned allocation", "pointer", "cudaMallocHost", "cudaFreeHost", true, false, true},
+    {"registered-memory", "registered buffer", "pointer", "cudaHostRegister", "cudaHostUnregister", false, false, true},
 });
 
 struct Signature {

@@ -1,6 +1,8 @@
 #include "knowledge/cuda_errors.hpp"
 
 #include <array>
+#include "knowledge/libraries.hpp"
+#include "support/text.hpp"
 
 namespace cuda_why {
 namespace {
@@ -49,5 +51,11 @@ constexpr auto kErrors = std::to_array<CudaError>({
 }  // namespace
 
 std::span<const CudaError> cuda_errors() { return kErrors; }
+
+const CudaError* error_returned(std::string_view api, int status) {
+  const Family* family = family_of_function(api);
+  if (family == nullptr || !is_one_of(family->id, {"driver", "cudart"})) return nullptr;
+  return find_where(kErrors, [&](const CudaError& error) { return error.code == status; });
+}
 
 }  // namespace cuda_why

@@ -17,5 +17,6 @@ struct CudaError {
 
 // The errors that point to a cause.
 std::span<const CudaError> cuda_errors();
+const CudaError* error_returned(std::string_view api, int status);  // Null for a library's own statuses.
 
 }  // namespace cuda_why

@@ -106,6 +106,8 @@ bool is_loader(std::string_view path) { return matches(library_stem(path), "ld-l
 
 bool is_libc(std::string_view path) { return matches(library_stem(path), "libc|libc-2.*"); }
 
+bool is_recorder(std::string_view path) { return library_stem(path) == "libcuda_why_recorder"; }
+
 bool is_system_runtime(std::string_view path) {
   return is_loader(path) || is_libc(path) ||
          matches(library_stem(path),

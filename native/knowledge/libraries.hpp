@@ -29,6 +29,7 @@ std::string version_in_name(std::string_view path);  // "11.0" for those.
 bool is_loader(std::string_view path);
 bool is_libc(std::string_view path);
 bool is_system_runtime(std::string_view path);  // The loader, libc, the C++ runtime, allocators and sanitizers.
+bool is_recorder(std::string_view path);
 bool is_python_interpreter(std::string_view path);
 bool is_framework_library(std::string_view path);
 bool sounds_like_gpu(std::string_view text);  // It mentions CUDA, a GPU or one of NVIDIA's libraries.

@@ -10,6 +10,7 @@
 #include "report/stack_text.hpp"
 #include "snapshot/enum_names.hpp"
 #include "support/text.hpp"
+#include "snapshot/job.hpp"
 
 namespace cuda_why {
 namespace {
@@ -19,16 +20,6 @@ Json address(std::optional<Address> value) { return value ? Json(hex(*value)) : 
 template <class Enum>
 Json name_or_null(std::optional<Enum> value) {
   return value ? Json(name_of(*value)) : Json();
-}
-
-Json finding_json(const Finding& finding) {
-  return {{"cause", finding.cause},
-          {"confidence", name_of(finding.confidence)},
-          {"summary", finding.summary},
-          {"evidence", list(finding.evidence)},
-          {"against", list(finding.against)},
-          {"fixes", list(finding.fixes)},
-          {"next_step", or_null(finding.next_step)}};
 }
 
 Json frames_json(const StackView& stack, const ViewFrame* blame) {
@@ -46,6 +37,45 @@ Json frames_json(const StackView& stack, const ViewFrame* blame) {
                 {"trust", name_of(frame->trust)},
                 {"blame", frame == blame}};
   });
+}
+
+Json act_json(const Act& act) {
+  return {{"action", act.action},
+          {"api", or_null(act.api)},
+          {"time", act.event->time},
+          {"thread", or_null(act.event->thread.id)},
+          {"frames", frames_json(act.stack, act.actor())}};
+}
+
+Json near_miss_json(const NearMiss& miss) {
+  return {{"kind", miss.kind}, {"summary", miss.summary}, {"fix", miss.fix}, {"count", miss.count}, {"history", map_list(miss.history, act_json)}};
+}
+
+Json recording_json(const Snapshot& snapshot) {
+  if (!snapshot.recording) return nullptr;
+  const auto error_json = [&](const Trouble& error) {
+    Json json = act_json({snapshot, error.call, "failed"});
+    json.update({{"status", error.status}, {"count", error.count}});
+    return json;
+  };
+  const auto milestone_json = [&](const Milestone& milestone) {
+    Json json = act_json(act_of(snapshot, milestone));
+    json.update({{"kind", name_of(milestone.kind)}, {"path", or_null(milestone.path)}});
+    return json;
+  };
+  return {{"errors", map_list(snapshot.recording->errors, error_json)},
+          {"milestones", map_list(snapshot.recording->milestones, milestone_json)}};
+}
+
+Json finding_json(const Finding& finding) {
+  return {{"cause", finding.cause},
+          {"confidence", name_of(finding.confidence)},
+          {"summary", finding.summary},
+          {"evidence", list(finding.evidence)},
+          {"against", list(finding.against)},
+          {"fixes", list(finding.fixes)},
+          {"next_step", or_null(finding.next_step)},
+{"history", map_list(finding.history, act_json)}};
 }
 
 Json library_json(const Snapshot& snapshot, const Library& library) {
@@ -85,7 +115,7 @@ Json fault_json(const Crash& crash) {
 Json crash_json(const Snapshot& snapshot) {
   const Crash crash(snapshot);
   const Diagnosis diagnosis =
-      snapshot.has_crash() ? diagnose(crash) : Diagnosis{.warnings = find_warnings(snapshot, "")};
+      snapshot.has_crash() ? diagnose(crash) : Diagnosis{.warnings = find_warnings(snapshot, ""), .near_misses = find_near_misses(snapshot)};
   Json json{{"schema", kReportSchema},
             {"headline", headline(crash)},
             {"group", snapshot.has_crash() ? Json(group_id(crash, diagnosis.verdict)) : Json()},
@@ -96,6 +126,9 @@ Json crash_json(const Snapshot& snapshot) {
             {"fault", fault_json(crash)},
             {"frames", frames_json(crash.stacks.front(), diagnosis.verdict.blame)},
             {"handles", map_list(snapshot.handles, handle_json)}};
+    json["process"] = {{"pid", or_null(snapshot.pid)}, {"host", or_null(snapshot.host)}, {"rank", or_null(rank_of(snapshot))}};
+  json["near_misses"] = map_list(diagnosis.near_misses, near_miss_json);
+  json["recording"] = recording_json(snapshot);
   json["messages"] = map_list(snapshot.messages, [](const Message& message) {
     return Json{{"origin", name_of(message.origin)}, {"type", or_null(message.type)}, {"text", message.text}};
   });

@@ -73,19 +73,7 @@ void shorten(std::vector<Row>& rows, const ViewFrame* blame) {
   if (at > kBriefRows) cut(rows, kBriefRows - 2, at - 1);
 }
 
-}  // namespace
-
-std::vector<const ViewFrame*> shown_frames(const StackView& stack) {
-  std::vector<const ViewFrame*> frames;
-  for (const ViewFrame& frame : stack.frames) {
-    if (!frame.is_replaced) frames.push_back(&frame);
-  }
-  return frames;
-}
-
-void write_stack(Page& page, const StackView& stack, const ViewFrame* blame, bool brief) {
-  std::vector<Row> rows = make_rows(stack, blame, brief);
-  if (brief) shorten(rows, blame);
+void write_rows(Page& page, const std::vector<Row>& rows, const ViewFrame* blame) {
   size_t width = 0;
   for (const Row& row : rows) {
     if (row.frame != nullptr && row.text.size() <= kWidestTitle) width = std::max(width, row.text.size());
@@ -104,6 +92,35 @@ void write_stack(Page& page, const StackView& stack, const ViewFrame* blame, boo
              is_blamed ? Style::alarm : Style::plain);
     page.line(join(details, ", "), is_blamed ? Style::plain : Style::faint);
   }
+}
+
+}  // namespace
+
+std::vector<const ViewFrame*> shown_frames(const StackView& stack) {
+  std::vector<const ViewFrame*> frames;
+  for (const ViewFrame& frame : stack.frames) {
+    if (!frame.is_replaced) frames.push_back(&frame);
+  }
+  return frames;
+}
+
+void write_stack(Page& page, const StackView& stack, const ViewFrame* blame, bool brief) {
+  std::vector<Row> rows = make_rows(stack, blame, brief);
+  if (brief) shorten(rows, blame);
+  write_rows(page, rows, blame);
+}
+
+void write_recorded_stack(Page& page, const StackView& stack, const ViewFrame* actor) {
+  std::vector<Row> rows = make_rows(stack, actor, true);
+  const auto outside = std::ranges::find_if(rows, [](const Row& row) { return row.frame != nullptr && ends_cuda_call(*row.frame); });
+  const auto api = std::find_if(std::make_reverse_iterator(outside), rows.rend(),
+                                [](const Row& row) { return row.frame != nullptr && row.frame->role == Role::cuda_api; });
+  if (api != rows.rend()) rows.erase(rows.begin(), std::prev(api.base()));
+  shorten(rows, actor);
+  while (!rows.empty() && (rows.back().frame == nullptr || rows.back().frame->role == Role::system)) rows.pop_back();
+  const size_t skipped = rows.empty() ? 0 : rows.front().number;
+  for (Row& row : rows) row.number -= std::min(skipped, row.number);
+  write_rows(page, rows, actor);
 }
 
 }  // namespace cuda_why

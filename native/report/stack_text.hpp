@@ -11,4 +11,7 @@ std::vector<const ViewFrame*> shown_frames(const StackView& stack);
 // A brief stack folds the system's frames and repeats, and stops soon after the blamed frame.
 void write_stack(Page& page, const StackView& stack, const ViewFrame* blame, bool brief);
 
+// Briefer still: from the CUDA function that the program called to the last of the program's frames.
+void write_recorded_stack(Page& page, const StackView& stack, const ViewFrame* actor);
+
 }  // namespace cuda_why

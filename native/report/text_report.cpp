@@ -5,6 +5,7 @@
 #include "report/stack_text.hpp"
 #include "snapshot/enum_names.hpp"
 #include "support/text.hpp"
+#include "report/history_report.hpp"
 
 namespace cuda_why {
 namespace {
@@ -61,6 +62,12 @@ void write_diagnosis(Page& page, const Crash& crash, const Diagnosis& diagnosis)
     write_stack(page, crash.stacks.front(), verdict.blame, true);
   }
 
+    write_history(page, verdict.history);
+
+  Sentences near_misses;
+  for (const NearMiss& miss : diagnosis.near_misses) near_misses.add("{}", miss.summary);
+  page.bullets("Mistakes that it survived earlier, which may have done the damage", near_misses);
+  if (verdict.confidence == Confidence::possible) write_timeline(page, crash.snapshot);
   Sentences alternatives;
   for (const Finding& rival : diagnosis.alternatives) alternatives.add("{}: {}", verdict_text(rival), rival.summary);
   page.bullets("Other explanations", alternatives);
@@ -100,6 +107,9 @@ void write_handles(Page& page, const Crash& crash) {
     if (!handle.source.empty()) page.line("  Value from " + handle.source + ".");
     page.line(
         fmt::format("  {} because {}.", handle.state == HandleState::unknown ? "Unknown" : "Known", handle.basis));
+    for (const Life& life : crash.snapshot.recording ? crash.snapshot.recording->lives : std::span<const Life>{}) {
+      if (life.kind == handle.kind && life.address == handle.address) write_history(page, acts_of(crash.snapshot, life));
+    }
   }
   if (!crash.snapshot.handles.empty()) return;
   page.line(crash.is_text()        ? "Text does not show handles; a core does."

@@ -32,6 +32,8 @@ constexpr auto names_of(CxxAbi /*tag*/) { return name_list("pre-cxx11", "cxx11")
 constexpr auto names_of(HandleState /*tag*/) { return name_list("unknown", "live", "freed", "null", "not-a-pointer"); }
 constexpr auto names_of(MessageOrigin /*tag*/) { return name_list("log", "abort", "exception"); }
 
+constexpr auto names_of(MilestoneKind /*tag*/) { return name_list("reset", "fork", "unload", "exit"); }
+
 template <class Enum>
 constexpr std::string_view name_of(Enum value) {
   return names_of(value).at(static_cast<size_t>(value));

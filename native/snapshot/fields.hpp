@@ -78,6 +78,24 @@ void fields(auto& io, Is<Message> auto& v) { io("origin", v.origin), io("type", 
 
 void fields(auto& io, Is<Python> auto& v) { io("version", v.version), io("shutting_down", v.shutting_down); }
 
+void fields(auto& io, Is<Event> auto& v) { io("time", v.time), io("thread", v.thread); }
+
+void fields(auto& io, Is<Life> auto& v) {
+  io("kind", v.kind), io.hex("address", v.address), io("size", v.size), io("created", v.created);
+  io("destroyed", v.destroyed), io("died_with_context", v.died_with_context);
+}
+
+void fields(auto& io, Is<Trouble> auto& v) {
+  io("call", v.call), io("count", v.count), io("status", v.status), io("is_current", v.is_current), io("life", v.life);
+}
+
+void fields(auto& io, Is<Milestone> auto& v) { io("kind", v.kind), io("pid", v.pid), io("path", v.path), io("event", v.event); }
+
+void fields(auto& io, Is<Recording> auto& v) {
+  io("crash_time", v.crash_time), io("lives", v.lives), io("memory", v.memory), io("callback", v.callback);
+  io("errors", v.errors), io("misuses", v.misuses), io("milestones", v.milestones);
+}
+
 void fields(auto& io, Is<Snapshot> auto& v) {
   io("origin", v.origin), io("pid", v.pid), io("host", v.host), io("time", v.time), io("environment", v.environment);
   io("forked", v.forked), io("driver_started", v.driver_started), io("allocator", v.allocator);
@@ -85,6 +103,7 @@ void fields(auto& io, Is<Snapshot> auto& v) {
   io("instruction", v.instruction), io("fault_region", v.fault_region), io("cpu", v.cpu), io("messages", v.messages);
   io("threads", v.threads), io("libraries", v.libraries), io("load_order_known", v.load_order_known);
   io("finalisation", v.finalisation), io("handles", v.handles), io("buffers", v.buffers), io("gaps", v.gaps);
+  io("recording", v.recording);
 }
 
 }  // namespace cuda_why

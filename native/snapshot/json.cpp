@@ -55,7 +55,9 @@ struct Writer {
       if (value) object[key] = write(*value);
     } else if constexpr (requires { value.empty(); }) {
       if (!value.empty()) object[key] = write(value);
-    } else if (std::is_enum_v<T> || value != T{}) {
+    } else if constexpr (std::is_arithmetic_v<T>) {
+      if (value != T{}) object[key] = value;
+    } else {
       object[key] = write(value);
     }
   }

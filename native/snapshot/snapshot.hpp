@@ -194,6 +194,51 @@ struct Python {
   bool shutting_down = false;
 };
 
+// Something that the recorder saw. The first frame of a CUDA call is the function that was called.
+struct Event {
+  double time = 0;  // Seconds since the process started.
+  Thread thread;
+};
+
+// One handle or allocation.
+struct Life {
+  std::string kind;
+  Address address = 0;
+  std::optional<uint64_t> size;
+  Event created;
+  std::optional<Event> destroyed;
+  bool died_with_context = false;
+};
+
+// A call that failed, came after shutdown, or was given a destroyed object.
+struct Trouble {
+  Event call;  // The latest of `count` alike.
+  uint64_t count = 0;
+  int status = 0;
+  bool is_current = false;  // A misuse that had not returned, or an error after which its thread had had no success.
+  std::optional<Life> life;
+};
+
+enum class MilestoneKind { reset, fork, unload, exit };
+
+struct Milestone {
+  MilestoneKind kind = MilestoneKind::reset;
+  int pid = 0;
+  std::string path;  // Of an unloaded library.
+  Event event;
+};
+
+// The part of the recorder's record that bears on this moment. Each list is oldest first.
+struct Recording {
+  std::optional<double> crash_time;
+  std::vector<Life> lives;        // At the addresses of `Snapshot::handles`.
+  std::optional<Life> memory;     // The allocation that holds the fault's address, or last did.
+  std::optional<Event> callback;  // The call that queued the crashing host callback.
+  std::vector<Trouble> errors;
+  std::vector<Trouble> misuses;
+  std::vector<Milestone> milestones;
+};
+
 struct Snapshot {
   Origin origin = Origin::core;
   std::optional<int> pid;
@@ -218,6 +263,7 @@ struct Snapshot {
   std::optional<Finalisation> finalisation;
   std::vector<Handle> handles;
   std::vector<Buffer> buffers;
+  std::optional<Recording> recording;
 
   std::vector<std::string> gaps;  // What could not be read, as sentences.
 

@@ -25,7 +25,12 @@ Lead fork_after_init(const Crash& crash) {
   const KnownError* error = crash.error({ErrorKind::forked, ErrorKind::not_initialised});
   const bool lost_threads = has_lost_driver_threads(crash);
   const bool is_child = lost_threads || crash.snapshot.forked == true || runs_in_forked_worker(crash);
-  const bool lost_memory = lost_threads && crash.fault_in(RegionKind::device_gap);
+  const Milestone* fork = last_milestone(crash.snapshot, MilestoneKind::fork);
+  if (fork != nullptr && fork->pid == crash.snapshot.pid) fork = nullptr;  // This is the parent.
+  const Life* memory = crash.faulted_allocation();
+  const bool was_parents = fork != nullptr && memory != nullptr && !memory->destroyed && memory->kind != "device-memory" &&
+                           memory->created.time < fork->event.time;
+  const bool lost_memory = was_parents || (lost_threads && crash.fault_in(RegionKind::device_gap));
   const bool fails_in_cuda = crash.in_cuda() && (lost_threads || (is_child && crash.is_text()));
   if (error == nullptr && !lost_memory && !fails_in_cuda) return std::nullopt;
   if (!is_child && error->kind != ErrorKind::forked &&
@@ -33,7 +38,7 @@ Lead fork_after_init(const Crash& crash) {
     return std::nullopt;
 
   const bool is_stated = error != nullptr && error->kind == ErrorKind::forked;
-  Finding finding = found(error != nullptr && lost_threads ? Confidence::certain
+  Finding finding = found((error != nullptr && lost_threads) || was_parents ? Confidence::certain
                           : is_child || is_stated          ? Confidence::likely
                                                            : Confidence::possible,
                           "{} used {} in a child that was forked after its parent had started CUDA.",
@@ -45,6 +50,10 @@ Lead fork_after_init(const Crash& crash) {
   if (!lost_threads && runs_in_forked_worker(crash)) finding.evidence.add("The stack is that of a forked worker.");
   if (error != nullptr) finding.evidence.add("{}", said(*error));
   if (lost_memory) finding.evidence.add("{} A child does not inherit it.", fault_sentence(crash));
+    if (fork != nullptr) {
+    finding.history.push_back(act_of(crash.snapshot, *fork));
+    finding.evidence.add("It was {}.", finding.history.back().phrase());
+  }
   finding.fixes.add(
       "Start workers without fork: multiprocessing.set_start_method(\"spawn\") in Python, or exec in the child.");
   finding.fixes.add("Or fork before the first CUDA call, and keep CUDA's objects out of the children.");

@@ -2,6 +2,7 @@
 #include "analysis/causes/causes.hpp"
 #include "analysis/library_sets.hpp"
 #include "knowledge/apis.hpp"
+#include "analysis/near_misses.hpp"
 
 namespace cuda_why {
 namespace {
@@ -35,7 +36,7 @@ void weigh_handles(const Crash& crash, Finding& finding) {
 }
 
 void add_general_fixes(const Crash& crash, Finding& finding) {
-  const ViewFrame* blamed = default_blame(crash);
+  const ViewFrame* blamed = default_blame(crash.stacks.front());
   finding.fixes.add(
       "Have {} release its CUDA objects before main returns, or never: the driver reclaims everything at exit.",
       blamed != nullptr && blamed->library != nullptr ? file_name(blamed->library) : "that code");
@@ -62,7 +63,7 @@ Lead after_finalisation(const Crash& crash) {
   const Library& user = crash.snapshot.libraries[finalisation.order[*finalisation.current]];
   const Family& family = *family_of_library(provider.path);
   const std::string name = file_name(&user);
-  const ViewFrame* blamed = default_blame(crash);
+  const ViewFrame* blamed = default_blame(crash.stacks.front());
   const bool is_named = blamed != nullptr && blamed->role == Role::code;
 
   Finding finding = found(Confidence::certain, "{} called {} after {} had shut down.",
@@ -91,6 +92,17 @@ Lead after_finalisation(const Crash& crash) {
   } else {
     add_general_fixes(crash, finding);
   }
+  return finding;
+}
+
+Lead recorded_after_shutdown(const Crash& crash) {
+  const Life* life = crash.in_cuda() && crash.dead_handle() != nullptr ? crash.dead_handle() : crash.faulted_allocation();
+  if (life == nullptr || !died_in_shutdown(crash.snapshot, *life)) return std::nullopt;
+  Finding finding = found(Confidence::certain, "{}",
+                          misuse_sentence(crash.snapshot, *life, crash.api_name(), default_blame(crash.stacks.front())));
+  if (life != crash.faulted_allocation()) finding.history = acts_of(crash.snapshot, *life);
+  finding.evidence.add("The recorder saw exit begin, and then the CUDA runtime's own handler end the context.");
+  add_general_fixes(crash, finding);
   return finding;
 }
 
@@ -183,7 +195,8 @@ Lead while_another_thread_exits(const Crash& crash) {
   finding.evidence.add(
       "Thread {} is {}.", exiting->thread->id ? std::to_string(*exiting->thread->id) : exiting->thread->name,
       exiting->phase == Phase::exit ? "in exit, which destroys the state of CUDA's libraries" : "shutting Python down");
-  weigh_handles(crash, finding);
+    weigh_handles(crash, finding);
+  if (const Milestone* exit = last_milestone(crash.snapshot, MilestoneKind::exit)) finding.history.push_back(act_of(crash.snapshot, *exit));
   finding.fixes.add(
       "Stop and join the thread, and synchronise its streams, before main returns or exit is called. Detached and "
       "daemon threads are not waited for.");
@@ -230,7 +243,7 @@ Lead called_while_ending(const Crash& crash) {
 }  // namespace
 
 Lead teardown_order(const Crash& crash) {
-  return first_of(crash, {after_finalisation, refused_by_shutdown, while_another_thread_exits, in_own_exit_handler,
+  return first_of(crash, {after_finalisation, recorded_after_shutdown, refused_by_shutdown, while_another_thread_exits, in_own_exit_handler,
                           called_while_ending});
 }
 

@@ -20,6 +20,15 @@ bool jumped_among_libraries(const Crash& crash) {
          });
 }
 
+const Milestone* recorded_unloading(const Crash& crash) {
+  const Milestone* last = nullptr;
+  if (!crash.snapshot.recording) return last;
+  for (const Milestone& milestone : crash.snapshot.recording->milestones) {
+    if (!milestone.path.empty() && milestone.path == crash.snapshot.fault_region->path) last = &milestone;
+  }
+  return last;
+}
+
 }  // namespace
 
 Lead unloaded_library(const Crash& crash) {
@@ -32,7 +41,12 @@ Lead unloaded_library(const Crash& crash) {
         crash.in_callback() || crash.caller == nullptr ? capitalised(who(crash.site)) : capitalised(culprit(crash)),
         crash.is_wild_jump() ? "called into" : "used data of", library);
     finding.evidence.add("{}", fault_sentence(crash));
-    finding.evidence.add("The loader's freed record of that library is still in the heap.");
+    if (const Milestone* unload = recorded_unloading(crash)) {
+      finding.history.push_back(act_of(crash.snapshot, *unload));
+      finding.evidence.add("It was {}.", finding.history.back().phrase());
+    } else {
+      finding.evidence.add("The loader's freed record of that library is still in the heap.");
+    }
     // Data may have been mapped there since, and freed. CUDA loads and unloads libraries itself, which makes that
     // common.
     const bool may_be_later_data =

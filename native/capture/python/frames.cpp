@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 
-#include "capture/python/layout.hpp"
+
 #include "capture/python/line_table.hpp"
 #include "support/text.hpp"
+#include "knowledge/python_layout.hpp"
+#include "knowledge/libraries.hpp"
 
 namespace cuda_why {
 namespace {
@@ -14,7 +16,20 @@ constexpr size_t kMostThreads = 8192;
 constexpr size_t kMostFrames = 500;
 constexpr size_t kLongestText = 1024;
 constexpr size_t kLargestLineTable = 1 << 20;
-constexpr uint8_t kOwnedByInterpreter = 3;  // From 3.12: a marker frame on the C stack.
+
+std::optional<PythonLayout> find_python_layout(const Process& process) {
+  for (const Module& module : process.modules()) {
+    const auto runtime =
+        module.is_program || is_python_interpreter(module.path) ? module.exported("_PyRuntime") : std::nullopt;
+    if (!runtime) continue;
+    const uint32_t version = process.get<uint32_t>(module.exported("Py_Version").value_or(0)).value_or(0);
+    const int minor = python_minor(version, module.exported("Py_NewRef").has_value(), module.exported("PyCMethod_New").has_value());
+    auto layout = python_layout(minor, process.bytes(*runtime, kPythonOffsetsSize));
+    if (layout) layout->runtime = *runtime;
+    return layout;
+  }
+  return std::nullopt;
+}
 
 // The Python calls that one C call of the interpreter runs.
 struct Activation {
@@ -46,14 +61,13 @@ struct Reader {
   }
 
   std::optional<SourceLine> call(Address frame) const {
-    const Address code = pointer(frame + layout.code) & ~Address{3};  // From 3.14 the low bits are tags.
+    const Address code = untagged(pointer(frame + layout.code));
+    return place(code, layout.bytecode_offset(code, pointer(frame + layout.position)));
+  }
+
+  std::optional<SourceLine> place(Address code, int64_t offset) const {
     SourceLine line{.function = text(pointer(code + layout.name)), .file = text(pointer(code + layout.file_name))};
     if (line.function.empty() || line.file.empty()) return std::nullopt;
-    const int64_t index = process.get<int32_t>(frame + layout.position).value_or(0);
-    const int64_t offset = layout.minor == 9 ? index
-                           : layout.minor == 10
-                               ? index * 2
-                               : static_cast<int64_t>(pointer(frame + layout.position) - code - layout.bytecode);
     const Address table = pointer(code + layout.line_table);
     line.line = python_line(
         layout.minor,
@@ -64,12 +78,12 @@ struct Reader {
 
   std::vector<Activation> activations(Address thread) const {
     Address frame = pointer(thread + layout.current_frame);
-    Address c_frame = layout.minor == 11 ? frame : 0;  // 3.11's _PyCFrame: tracing flag, current frame, previous.
-    if (layout.minor == 11 || layout.minor == 12) frame = pointer(layout.minor == 11 ? frame + 8 : frame);
+    Address c_frame = layout.minor == 11 ? frame : 0;
+    if (layout.has_c_frames()) frame = pointer(frame + layout.frame_in_c_frame());
     std::vector<Activation> result(1);
     for (size_t seen = 0; frame != 0 && seen < kMostFrames; ++seen, frame = pointer(frame + layout.previous_frame)) {
       const uint8_t mark = process.get<uint8_t>(frame + layout.entry_mark).value_or(0);
-      const bool is_marker = layout.minor >= 12 && mark >= kOwnedByInterpreter;
+      const bool is_marker = layout.is_marker(mark);
       if (const auto line = is_marker ? std::nullopt : call(frame)) result.back().calls.push_back(*line);
       if (!is_marker && layout.minor > 10 && !(layout.minor == 11 && mark != 0)) continue;
       result.back().on_stack = is_marker ? frame : c_frame;
@@ -120,6 +134,18 @@ void attach(const std::vector<Activation>& activations, const Stack& stack, Thre
 }
 
 }  // namespace
+
+std::vector<SourceLine> name_python_calls(const Process& process, std::span<const record::PythonCall> calls) {
+  std::vector<SourceLine> lines;
+  const auto layout = calls.empty() ? std::nullopt : find_python_layout(process);
+  for (const record::PythonCall& call : layout ? calls : calls.first(0)) {
+    const Reader reader{process, *layout};
+    // A module's top-level code is freed once it has been imported.
+    const bool is_same = static_cast<uint32_t>(reader.pointer(call.code + layout->name))  == call.name;
+    if (const auto line = is_same ? reader.place(call.code, call.offset) : std::nullopt) lines.push_back(*line);
+  }
+  return lines;
+}
 
 std::optional<Python> add_python_frames(const Process& process, const std::vector<Stack>& stacks,
                                         std::vector<Thread>& threads) {

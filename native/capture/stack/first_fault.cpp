@@ -46,6 +46,7 @@ std::optional<Signal> isolate_first_fault(const Process& process, std::vector<St
   // A handler that uses kill(), as glog's does, may have its signal taken by another thread, or by its own thread
   // once it has returned to the faulting instruction.
   for (Stack& stack : stacks) {
+    if (stack.frames.empty()) continue;
     auto first = last.code == SI_USER ? strip_handlers(process, stack, last.number) : std::nullopt;
     if (!first) first = arch::pending_fault(process, stack.frames.front().registers, last.number);
     if (!first) continue;

@@ -4,6 +4,7 @@
 #include "knowledge/libraries.hpp"
 #include "support/names.hpp"
 #include "support/text.hpp"
+#include "capture/record/record_reader.hpp"
 
 namespace cuda_why {
 namespace {
@@ -38,7 +39,7 @@ std::optional<CalledFunction> called_function(const Process& process, const Stac
     const std::string_view import =
         module->contains(target->address) ? import_at_slot(*module->file(), target->address - module->bias) : "";
     if (import.empty()) return std::nullopt;
-    return CalledFunction{std::string(import), process.word(target->address).value_or(0)};
+    return CalledFunction{std::string(import), behind_thunk(process, process.word(target->address).value_or(0))};
   }
   const auto symbol = module->contains(target->address) ? module->function_at(target->address) : std::nullopt;
   if (!symbol || symbol->address != target->address) return std::nullopt;

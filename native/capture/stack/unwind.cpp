@@ -32,6 +32,7 @@ class Unwinder {
     Stack stack{.thread = &thread};
     std::deque<StackFrame> outer;
     scans_left_ = kMostScans;
+    if (!thread.registers.get(arch::kProgramCounter)) return stack;
     for (std::optional frame = StackFrame{.registers = thread.registers, .was_interrupted = true}; frame;) {
       frame->end = frame->registers.sp();
       auto caller = step(*frame, stack.complete);

@@ -7,13 +7,19 @@
 #include "capture/targets/core_notes.hpp"
 #include "support/file.hpp"
 #include "support/text.hpp"
+#include <csignal>
 
 namespace cuda_why {
 namespace {
 
 constexpr size_t kLargestFile = 256 << 20;
 
-std::string proc_file(const std::string& name) { return read_file("/proc/" + name, kLargestFile).value_or(""); }
+// Those of /proc/PID/stat after the name, which may itself hold spaces and brackets: the state, the parent, and so on.
+std::vector<std::string> status_fields(int pid) {
+  const std::string status = proc_file(fmt::format("{}/stat", pid));
+  const auto fields = split(std::string_view(status).substr(status.rfind(')') + 1), " ");
+  return {fields.begin(), fields.end()};
+}
 
 void read_maps(std::string_view maps, TargetFacts& facts) {
   for (const std::string_view line : split(maps, "\n")) {
@@ -30,23 +36,35 @@ void read_maps(std::string_view maps, TargetFacts& facts) {
 
 }  // namespace
 
+std::string proc_file(const std::string& name) { return read_file("/proc/" + name, kLargestFile).value_or(""); }
+
 void read_proc_files(int pid, TargetFacts& facts) {
   read_maps(proc_file(fmt::format("{}/maps", pid)), facts);
   read_auxv(proc_file(fmt::format("{}/auxv", pid)), facts);
   facts.host = trim(proc_file("sys/kernel/hostname"));
   facts.time = std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
 
-  // The flags are the seventh field after the name, which may itself hold spaces and brackets.
-  const std::string status = proc_file(fmt::format("{}/stat", pid));
-  const auto fields = split(std::string_view(status).substr(status.rfind(')') + 1), " ");
+  const std::vector<std::string> fields = status_fields(pid);
   if (fields.size() > 6)
-    facts.forked = (std::strtoull(std::string(fields[6]).c_str(), nullptr, 10) & kForkedWithoutExec) != 0;
+    facts.forked = (std::strtoull(fields[6].c_str(), nullptr, 10) & kForkedWithoutExec) != 0;
 
   const std::string driver = proc_file("driver/nvidia/version");
   const auto words = split(before(driver, "\n"), " ");
   const auto* version =
       find_where(words, [](std::string_view word) { return is_digit(word[0]) && contains(word, "."); });
   if (version != nullptr) facts.kernel_driver = *version;
+}
+
+std::string root_of(int pid) {
+  const std::string root = fmt::format("/proc/{}/root", pid);
+  const bool sees_ours = is_same_file(root, "/") && is_same_file(fmt::format("/proc/{}/ns/mnt", pid), "/proc/self/ns/mnt");
+  return sees_ours || !is_folder(root) ? "" : root;
+}
+
+// A process whose first thread has ended looks like a zombie too, but still counts its other threads.
+bool has_ended(int pid) {
+  const std::vector<std::string> fields = status_fields(pid);
+  return fields.size() > 17 ? fields[0] == "Z" && parse_int(fields[17]) <= 1 : kill(pid, 0) != 0 && errno == ESRCH;
 }
 
 }  // namespace cuda_why

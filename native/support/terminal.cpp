@@ -1,4 +1,4 @@
-#include "cli/terminal.hpp"
+#include "support/terminal.hpp"
 
 #include <unistd.h>
 

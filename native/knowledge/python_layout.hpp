@@ -1,10 +1,42 @@
-#include "capture/python/layout.hpp"
+// CPython's structures. The recorder shares this, so it needs nothing of libstdc++ at run time.
+#pragma once
 
-#include "knowledge/libraries.hpp"
-#include "support/text.hpp"
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <string_view>
 
 namespace cuda_why {
-namespace {
+
+// Where one CPython release keeps what a traceback needs. All but `minor` and `runtime` are byte offsets.
+struct PythonLayout {
+  int minor = 0;
+  uint64_t runtime = 0;
+  uint64_t finalizing = 0, first_interpreter = 0;                                  // _PyRuntimeState
+  uint64_t next_interpreter = 0, first_thread = 0;                                 // PyInterpreterState
+  uint64_t next_thread = 0, thread_id = 0, current_frame = 0;                      // PyThreadState
+  uint64_t previous_frame = 0, code = 0, position = 0, entry_mark = 0;             // A frame
+  uint64_t file_name = 0, name = 0, line_table = 0, first_line = 0, bytecode = 0;  // PyCodeObject
+  uint64_t bytes_size = 16, bytes_data = 32;
+  uint64_t text_length = 16, text_state = 32, ascii_data = 0, wide_data = 0;
+  unsigned text_kind_shift = 2;
+
+  // 3.11's _PyCFrame is a tracing flag, the current frame and the previous _PyCFrame. 3.12's has no flag.
+  bool has_c_frames() const { return minor == 11 || minor == 12; }
+  uint64_t frame_in_c_frame() const { return minor == 11 ? 8 : 0; }
+
+  // From 3.12 the interpreter puts a marker frame on the C stack.
+  bool is_marker(uint8_t mark) const { return minor >= 12 && mark >= 3; }
+
+  // From the word at a frame's `position`.
+  int32_t bytecode_offset(uint64_t code_object, uint64_t word) const {
+    return static_cast<int32_t>(minor == 9 ? word : minor == 10 ? word * 2 : word - code_object - bytecode);
+  }
+};
+
+constexpr uint64_t untagged(uint64_t reference) { return reference & ~uint64_t{3}; }  // From 3.14 these bits are tags.
 
 // From each release's headers. In 3.11 and 3.12 `current_frame` leads to a _PyCFrame, which points to the frame.
 constexpr auto kFixedLayouts = std::to_array<PythonLayout>({
@@ -90,11 +122,20 @@ constexpr auto kPublishedGroups = std::to_array<PublishedGroups>({
     {15, 192, 240, 320, 384, 448, 696, 720},
 });
 
-std::optional<PythonLayout> published_layout(const Process& process, Address runtime, int minor) {
-  const auto* at = find_where(kPublishedGroups, [&](const PublishedGroups& groups) { return groups.minor == minor; });
-  const std::string table = process.bytes(runtime, 1024);
-  if (at == nullptr || !table.starts_with("xdebugpy")) return std::nullopt;
-  const auto field = [&](uint64_t offset) { return load<uint64_t>(table, offset).value_or(0); };
+constexpr size_t kPythonOffsetsSize = 1024;
+
+// `table` is the start of _PyRuntime. Gives nothing for a release that is not known.
+inline std::optional<PythonLayout> python_layout(int minor, std::string_view table) {
+  const auto fixed = std::ranges::find(kFixedLayouts, minor, &PythonLayout::minor);
+  if (fixed != kFixedLayouts.end()) return *fixed;
+  const auto at = std::ranges::find(kPublishedGroups, minor, &PublishedGroups::minor);
+  if (at == kPublishedGroups.end() || table.size() < kPythonOffsetsSize || std::memcmp(table.data(), "xdebugpy", 8) != 0)
+    return std::nullopt;
+  const auto field = [&](uint64_t offset) {
+    uint64_t value = 0;
+    std::memcpy(&value, table.data() + offset, sizeof value);
+    return value;
+  };
   const bool is_free_threaded = field(16) != 0;
   return PythonLayout{.minor = minor,
                       .finalizing = field(32),
@@ -123,28 +164,9 @@ std::optional<PythonLayout> published_layout(const Process& process, Address run
 }
 
 // Py_Version came with 3.11. The two releases before it are told by a function that each added.
-int minor_version(const Process& process, const Module& python) {
-  if (const auto version = python.exported("Py_Version")) {
-    const uint32_t number = process.get<uint32_t>(*version).value_or(0);
-    return number >> 24 == 3 ? static_cast<int>(number >> 16 & 0xff) : 0;
-  }
-  return python.exported("Py_NewRef") ? 10 : python.exported("PyCMethod_New") ? 9 : 0;
-}
-
-}  // namespace
-
-std::optional<PythonLayout> find_python_layout(const Process& process) {
-  for (const Module& module : process.modules()) {
-    const auto runtime =
-        module.is_program || is_python_interpreter(module.path) ? module.exported("_PyRuntime") : std::nullopt;
-    if (!runtime) continue;
-    const int minor = minor_version(process, module);
-    const auto* fixed = find_where(kFixedLayouts, [&](const PythonLayout& layout) { return layout.minor == minor; });
-    auto layout = fixed != nullptr ? *fixed : published_layout(process, *runtime, minor);
-    if (layout) layout->runtime = *runtime;
-    return layout;
-  }
-  return std::nullopt;
+constexpr int python_minor(uint32_t py_version, bool has_new_ref, bool has_c_method) {
+  if (py_version != 0) return py_version >> 24 == 3 ? static_cast<int>(py_version >> 16 & 0xff) : 0;
+  return has_new_ref ? 10 : has_c_method ? 9 : 0;
 }
 
 }  // namespace cuda_why

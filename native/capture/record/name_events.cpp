@@ -1,0 +1,95 @@
+#include "capture/record/name_events.hpp"
+
+#include <fmt/core.h>
+
+#include "capture/python/frames.hpp"
+#include "capture/x86_64/calls.hpp"
+#include "support/bytes.hpp"
+#include "support/path.hpp"
+#include "support/text.hpp"
+
+namespace cuda_why {
+namespace {
+
+template <size_t Size>
+std::string text_of(const std::array<char, Size>& characters) {
+  return std::string(c_string({characters.data(), Size}));
+}
+
+template <class T, size_t Size>
+std::span<const T> leading(const std::array<T, Size>& values, size_t count) {
+  return std::span(values).first(std::min(count, Size));
+}
+
+}  // namespace
+
+std::string_view kind_id(record::Kind kind) {
+  constexpr auto kIds = std::to_array<std::string_view>(
+      {"", "stream", "event", "context", "module", "library", "device-memory", "managed-memory", "pinned-memory",
+       "registered-memory", "callback", "cublas", "cublaslt", "cublaslt-matmul", "cublaslt-layout",
+       "cublaslt-preference", "cublaslt-transform", "cudnn", "cudnn-tensor", "nccl"});
+  static_assert(kIds.size() == static_cast<size_t>(record::Kind::nccl) + 1);
+  return static_cast<size_t>(kind) < kIds.size() ? kIds[static_cast<size_t>(kind)] : "";
+}
+
+EventNamer::EventNamer(const Process& process, const record::Record& record, FrameNamer& frames)
+    : process_(process), record_(record), frames_(frames) {}
+
+// What is at an address now may not be what ran there.
+void EventNamer::disown_if_unloaded(Frame& frame, uint64_t time) const {
+  const Address pc = *frame.pc;
+  const auto* unload = find_where(record_.milestones.entries, [&](const record::Milestone& milestone) {
+    return milestone.event.time > time && pc >= milestone.start && pc < milestone.end;
+  });
+  const Module* module = process_.module_at(pc);
+  if (unload != nullptr && (module == nullptr || module->start != unload->start || module->path != text_of(unload->path))) {
+    frame = {.pc = pc, .function = fmt::format("{}+{:#x}", base_name(text_of(unload->path)), pc - unload->start)};
+  } else if (module != nullptr && module->file() != nullptr && !arch::follows_call(process_, pc)) {
+    frame = {.pc = pc};
+  }
+}
+
+Event EventNamer::name(const record::Event& event) const {
+  const ThreadState thread{.id = event.thread};
+  Stack stack{.thread = &thread};
+  for (const Address pc : leading(event.frames, event.depth)) {
+    stack.frames.push_back({.trust = Trust::unwind_table});
+    stack.frames.back().registers.set(arch::kProgramCounter, pc);
+  }
+  Event named{.time = static_cast<double>(event.time / 1000) / 1e6, .thread = frames_.name(stack, true)};
+  for (Frame& frame : named.thread.frames) disown_if_unloaded(frame, event.time);
+  named.thread.python = name_python_calls(process_, leading(event.python, event.python_depth));
+  if (event.function >= record_.functions.size()) return named;
+  const record::Function& function = record_.functions[event.function];
+  Frame called{.function = text_of(function.name)};
+  if (const Module* provider = process_.module_at(function.target)) called.library = provider->index;
+  named.thread.frames.insert(named.thread.frames.begin(), std::move(called));
+  return named;
+}
+
+Life EventNamer::name(const RecordedObject& recorded) const {
+  const record::Story story = process_.get<record::Story>(recorded.story).value_or(record::Story{});
+  Life life{.kind = std::string(kind_id(recorded.object.kind)), .address = recorded.address, .created = name(story.created)};
+  if (is_memory(recorded.object.kind)) life.size = recorded.object.size;
+  if (recorded.object.state == record::State::dead) life.destroyed = name(story.destroyed);
+  life.died_with_context = recorded.object.died_with_context != 0;
+  return life;
+}
+
+Trouble EventNamer::name(const record::Trouble& trouble) const {
+  Trouble named{name(trouble.call), trouble.count, trouble.status, trouble.is_current != 0};
+  if (kind_id(trouble.kind).empty()) return named;
+  named.life = Life{.kind = std::string(kind_id(trouble.kind)),
+                    .address = trouble.address,
+                    .created = name(trouble.story.created),
+                    .destroyed = name(trouble.story.destroyed),
+                    .died_with_context = trouble.died_with_context != 0};
+  return named;
+}
+
+Milestone EventNamer::name(const record::Milestone& milestone) const {
+  const auto kind = static_cast<MilestoneKind>(std::min(milestone.kind, record::MilestoneKind::exit));
+  return {kind, milestone.pid, text_of(milestone.path), name(milestone.event)};
+}
+
+}  // namespace cuda_why

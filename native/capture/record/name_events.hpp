@@ -1,0 +1,28 @@
+#pragma once
+
+#include "capture/record/record_reader.hpp"
+#include "capture/stack/name_frames.hpp"
+
+namespace cuda_why {
+
+std::string_view kind_id(record::Kind kind);  // As in knowledge/apis.cpp; empty for one that is not known.
+
+// Turns the record's addresses into named frames.
+class EventNamer {
+ public:
+  EventNamer(const Process& process, const record::Record& record, FrameNamer& frames);
+
+  Event name(const record::Event& event) const;
+  Life name(const RecordedObject& object) const;
+  Trouble name(const record::Trouble& trouble) const;
+  Milestone name(const record::Milestone& milestone) const;
+
+ private:
+  void disown_if_unloaded(Frame& frame, uint64_t time) const;
+
+  const Process& process_;
+  const record::Record& record_;
+  FrameNamer& frames_;
+};
+
+}  // namespace cuda_why

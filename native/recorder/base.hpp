@@ -1,0 +1,64 @@
+// What every part of the recorder uses. Nothing here allocates from malloc, so the program's heap is left as it was.
+#pragma once
+
+#include <dlfcn.h>
+
+#include <atomic>
+
+#include "recorder/layout.hpp"
+
+#define EXPORTED extern "C" [[gnu::visibility("default")]]
+
+namespace cuda_why::recorder {
+
+using namespace record;
+
+extern Record the_record;
+
+template <class T>
+T& at(uint64_t address) {
+  return *reinterpret_cast<T*>(address);
+}
+
+uint64_t now();
+int thread_id();
+void forget_thread_id();  // After fork.
+bool is_readable(uint64_t address);
+
+// Memory between two guard pages, or null. It goes round any mmap that the program or a sanitizer has put in libc's place.
+void* map_guarded(size_t size);
+void unmap_guarded(void* memory, size_t size);
+
+// A spin lock that gives up, and counts the loss: its holder may be the code that a signal has interrupted.
+class Lock {
+ public:
+  explicit Lock(std::atomic<bool>& flag);
+  Lock(const Lock&) = delete;
+  Lock& operator=(const Lock&) = delete;
+  ~Lock() {
+    if (flag_ != nullptr) flag_->store(false, std::memory_order_release);
+  }
+  explicit operator bool() const { return flag_ != nullptr; }
+
+ private:
+  std::atomic<bool>* flag_ = nullptr;
+};
+
+// The function that one of the recorder's exports hides. dlsym is not safe in a signal handler, so each is found at start.
+template <class Signature>
+class Hidden {
+ public:
+  explicit constexpr Hidden(const char* name) : name_(name) {}
+
+  Signature* find() {
+    if (found_ == nullptr) found_ = reinterpret_cast<Signature*>(dlsym(RTLD_NEXT, name_));
+    return found_;
+  }
+  auto operator()(auto... arguments) { return find()(arguments...); }
+
+ private:
+  const char* name_;
+  std::atomic<Signature*> found_ = nullptr;
+};
+
+}  // namespace cuda_why::recorder

@@ -1,0 +1,9 @@
+// A thread whose stack has overflowed needs another for the handler. Each gets one, which the program cannot see and
+// may replace.
+#pragma once
+
+namespace cuda_why::recorder {
+
+void start_signal_stacks();
+
+}  // namespace cuda_why::recorder

@@ -1,0 +1,44 @@
+// The functions that are recorded, and what each does to the objects that it is given.
+#pragma once
+
+#include <span>
+
+#include "recorder/layout.hpp"
+
+namespace cuda_why::recorder {
+
+enum class Effect : uint8_t {
+  uses,     // Only its errors, and a destroyed operand, are recorded.
+  creates,  // Through a pointer. The size of memory is the next argument.
+  creates_in_context,
+  creates_pitched,
+  creates_several,  // The next argument is their number.
+  shares,           // It creates one, or hands the same one out again.
+  registers,        // The argument is the address itself.
+  overwrites,       // It makes a descriptor in the caller's memory, which may once have held another.
+  destroys,
+  queues,       // The next argument is the callback's own.
+  queues_node,  // The argument points to a callback and its argument.
+  retains_primary,
+  releases_primary,
+  resets_primary,
+  resolves,
+};
+
+struct Operand {
+  record::Kind kind = record::Kind::none;
+  uint8_t slot = 0;  // Among the integer arguments.
+};
+
+struct KnownFunction {
+  const char* name;
+  Effect effect = Effect::uses;
+  Operand object;
+  Operand other;  // A handle that it also uses.
+};
+
+std::span<const KnownFunction> known_functions();
+// Also under a versioned or per-thread-stream name, such as "cuMemAlloc_v2" or "cuStreamQuery_ptsz".
+const KnownFunction* find_function(const char* symbol);
+
+}  // namespace cuda_why::recorder

@@ -1,0 +1,48 @@
+// The program or a library, as the loader has mapped it.
+#pragma once
+
+#include <link.h>
+
+#include <cstdint>
+#include <span>
+
+namespace cuda_why::recorder {
+
+class LoadedObject {
+ public:
+  explicit LoadedObject(const dl_phdr_info& info);
+
+  const char* file_name() const;
+  uint64_t bias() const { return info_.dlpi_addr; }
+  uint64_t start() const { return start_; }
+  uint64_t end() const { return end_; }
+  bool contains(uint64_t address) const { return address >= start_ && address < end_; }
+
+  std::span<Elf64_Sym> symbols() const;
+  const char* name_of(const Elf64_Sym& symbol) const { return names_ + symbol.st_name; }
+  std::span<const Elf64_Rela> call_relocations() const;
+  std::span<const Elf64_Rela> data_relocations() const;  // Less the leading ones that name no symbol.
+
+  // Writes to one of its words, whatever the page's protection. Returns whether the system allowed it.
+  bool write(uint64_t& word, uint64_t value) const;
+
+ private:
+  uint64_t value(int64_t tag) const;
+  uint64_t pointer(int64_t tag) const;
+
+  const dl_phdr_info& info_;
+  const Elf64_Dyn* dynamic_ = nullptr;
+  const char* names_ = nullptr;
+  uint64_t start_ = UINT64_MAX;
+  uint64_t end_ = 0;
+};
+
+// In load order.
+template <class Visit>
+void for_each_object(Visit visit) {
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, size_t /*size*/, void* context) { return (*static_cast<Visit*>(context))(*info), 0; },
+      &visit);
+}
+
+}  // namespace cuda_why::recorder

@@ -1,0 +1,117 @@
+#include "recorder/intercept/thunks.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+// Each thunk passes its number to one routine, which lays out a Call and gives it to cuda_why_record_call.
+asm(R"(
+  .text
+  .p2align 4
+  .hidden cuda_why_thunks
+  .type cuda_why_thunks, @function
+cuda_why_thunks:
+  .cfi_startproc
+  .set .Lnumber, 0
+  .rept 2048
+  endbr64
+  mov $.Lnumber, %r11d
+  jmp .Lenter
+  .p2align 4
+  .set .Lnumber, .Lnumber + 1
+  .endr
+.Lenter:
+  .irp saved, r11, r9, r8, rcx, rdx, rsi, rdi
+  push %\saved
+  .cfi_adjust_cfa_offset 8
+  .endr
+  mov %rsp, %rdi
+  call cuda_why_record_call
+  add $56, %rsp
+  .cfi_adjust_cfa_offset -56
+  ret
+  .cfi_endproc
+  .size cuda_why_thunks, . - cuda_why_thunks
+)");
+
+extern "C" [[gnu::visibility("hidden")]] void cuda_why_thunks();
+
+namespace cuda_why::recorder {
+namespace {
+
+constexpr size_t kThunks = 2048;
+constexpr uint64_t kPageSize = 4096;
+static_assert(kThunks == std::tuple_size_v<decltype(Record::functions)>);
+
+constinit std::array<const KnownFunction*, kThunks> known_by_thunk{};
+constinit std::atomic<size_t> thunks_taken = 0;
+
+struct StackArguments {
+  std::array<uint64_t, 16> words;
+};
+
+uint64_t thunk_number(size_t index) { return reinterpret_cast<uint64_t>(&cuda_why_thunks) + index * kThunkSize; }
+
+// A fiber's stack may end within a few words of its first call.
+size_t readable_size(uint64_t start) {
+  static constinit thread_local uint64_t known_page = 0;
+  const uint64_t last_page = (start + sizeof(StackArguments) - 1) / kPageSize * kPageSize;
+  if (last_page < start || last_page == known_page) return sizeof(StackArguments);
+  if (!is_readable(last_page)) return last_page - start;
+  known_page = last_page;
+  return sizeof(StackArguments);
+}
+
+}  // namespace
+
+const KnownFunction& Call::known() const { return *known_by_thunk[function]; }
+
+uint64_t Call::argument(size_t slot) const {
+  if (slot < registers.size()) return registers[slot];
+  return at<uint64_t>(reinterpret_cast<uint64_t>(this + 1) + (slot - registers.size()) * 8);
+}
+
+int Call::forward() const {
+  using Target = int(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, StackArguments);
+  const auto start = reinterpret_cast<uint64_t>(this + 1);
+  const auto call = [&](const StackArguments& rest) {
+    const auto& [a, b, c, d, e, f] = registers;
+    return reinterpret_cast<Target*>(the_record.functions[function].target)(a, b, c, d, e, f, rest);
+  };
+  const size_t size = readable_size(start);
+  if (size == sizeof(StackArguments)) return call(at<StackArguments>(start));
+  StackArguments part{};
+  std::memcpy(&part, &at<char>(start), size);
+  return call(part);
+}
+
+uint64_t thunk_for(uint64_t target, const KnownFunction& known) {
+  if (target == 0 || function_behind(target) != nullptr) return target;
+  for (size_t index = 0; index < std::min<size_t>(thunks_taken, kThunks); ++index) {
+    if (the_record.functions[index].target == target && known_by_thunk[index] == &known) return thunk_number(index);
+  }
+  const size_t index = thunks_taken++;
+  if (index >= kThunks) {
+    ++the_record.lost;
+    return target;
+  }
+  Function& function = the_record.functions[index];
+  function.target = target;
+  std::strncpy(function.name.data(), known.name, function.name.size() - 1);
+  the_record.thunks = thunk_number(0);
+  known_by_thunk[index] = &known;
+  return thunk_number(index);
+}
+
+uint64_t existing_thunk_for(uint64_t target) {
+  for (size_t index = std::min<size_t>(thunks_taken, kThunks); index-- > 0;) {
+    if (the_record.functions[index].target == target) return thunk_number(index);
+  }
+  return 0;
+}
+
+const Function* function_behind(uint64_t thunk) {
+  const uint64_t index = (thunk - thunk_number(0)) / kThunkSize;
+  return index < kThunks && thunk == thunk_number(index) ? &the_record.functions[index] : nullptr;
+}
+
+}  // namespace cuda_why::recorder

@@ -1,0 +1,143 @@
+// The record, as it lies in a process's memory and so in its core. The recorder writes it and capture/record/ reads it.
+// Cores outlive releases: a change here needs a new version, and the reader must keep the old one.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace cuda_why::record {
+
+constexpr std::array<char, 16> kMagic{"cuda-why record"};
+constexpr uint32_t kVersion = 1;
+constexpr size_t kAlignment = 4096;  // The reader looks for the magic at each such step of the recorder's data.
+
+enum class Kind : uint8_t {
+  none,
+  stream,
+  event,
+  context,
+  module,
+  library,
+  device_memory,
+  managed_memory,
+  pinned_memory,
+  registered_memory,
+  callback,
+  cublas,
+  cublaslt,
+  cublaslt_matmul,
+  cublaslt_layout,
+  cublaslt_preference,
+  cublaslt_transform,
+  cudnn,
+  cudnn_tensor,
+  nccl,
+};
+
+constexpr bool is_memory(Kind kind) { return kind >= Kind::device_memory && kind <= Kind::registered_memory; }
+
+// One variant of an NVIDIA function, to which the thunk of the same index forwards.
+struct Function {
+  uint64_t target;
+  std::array<char, 56> name;
+};
+
+constexpr uint16_t kNoFunction = UINT16_MAX;
+constexpr size_t kThunkSize = 16;
+
+struct PythonCall {
+  uint64_t code;
+  uint32_t name;   // The low bits of the code's co_name, by which a freed and reused code object is noticed.
+  int32_t offset;  // Into the bytecode.
+};
+
+struct Event {
+  uint64_t time;  // Nanoseconds since the recorder started.
+  int32_t thread;
+  uint16_t function;
+  uint8_t depth;
+  uint8_t python_depth;
+  std::array<uint64_t, 18> frames;  // Return addresses, innermost first.
+  std::array<PythonCall, 6> python;
+};
+
+struct Story {
+  Event created;
+  Event destroyed;
+};
+
+enum class State : uint8_t { empty, live, dying, dead };
+
+struct Object {
+  uint64_t serial;   // Later objects have higher ones.
+  uint64_t size;     // For a callback, whose address is its function, this is its argument.
+  uint64_t context;  // The one that it dies with, or 0.
+  uint32_t owners;
+  Kind kind;
+  State state;
+  uint8_t died_with_context;
+};
+
+constexpr size_t kWays = 12;
+constexpr size_t kBuckets = 2048;
+
+struct Bucket {
+  std::array<uint64_t, kWays> addresses;
+  std::array<Object, kWays> objects;
+};
+
+struct Objects {
+  std::array<Bucket, kBuckets> buckets;
+  std::array<std::array<Story, kWays>, kBuckets> stories;
+};
+
+constexpr size_t bucket_of(uint64_t key) { return (key * 0x9e3779b97f4a7c15 >> 40) % kBuckets; }
+
+// A call that failed, or that was given a destroyed object. Repeats from one place are counted, not listed.
+struct Trouble {
+  uint64_t address;
+  uint64_t count;
+  int32_t status;
+  Kind kind;  // Of the destroyed object, if there is one.
+  uint8_t died_with_context;
+  uint8_t is_current;  // A misuse that has not returned, or an error after which its thread has had no success.
+  Event call;
+  Story story;
+};
+
+enum class MilestoneKind : uint32_t { reset, fork, unload, exit };
+
+struct Milestone {
+  MilestoneKind kind;
+  int32_t pid;
+  uint64_t start;  // These three describe an unloaded library.
+  uint64_t end;
+  std::array<char, 256> path;
+  Event event;
+};
+
+template <class Entry, size_t Size>
+struct Ring {
+  uint64_t added;  // Ever; the last `Size` are kept.
+  std::array<Entry, Size> entries;
+};
+
+struct Record {
+  std::array<char, 16> magic;
+  uint32_t version;
+  int32_t pid;
+  uint64_t objects;     // The address of the Objects, once a CUDA library has been loaded.
+  uint64_t thunks;      // The address of the first.
+  uint64_t crash_time;  // 0 unless the recorder's handler ran.
+  uint64_t forgotten;   // Live objects that were dropped for want of room.
+  uint64_t lost;        // Events that could not be written. After one, a dead object may have been created again.
+  Ring<Trouble, 32> errors;
+  Ring<Trouble, 32> misuses;
+  Ring<Milestone, 64> milestones;
+  std::array<Function, 2048> functions;
+};
+
+static_assert(sizeof(Event) == 256 && sizeof(Objects) == 13'565'952 && sizeof(Record) == 216'152);
+
+}  // namespace cuda_why::record

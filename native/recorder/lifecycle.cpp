@@ -1,0 +1,132 @@
+// The recorder's start, and the process's milestones: fork, dlclose and exit.
+#include <pthread.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+
+#include "recorder/crash/call_in.hpp"
+#include "recorder/crash/signal_stacks.hpp"
+#include "recorder/crash/signals.hpp"
+#include "recorder/intercept/loaded_object.hpp"
+#include "recorder/intercept/redirect.hpp"
+#include "recorder/record/contexts.hpp"
+#include "recorder/record/event.hpp"
+#include "recorder/record/notes.hpp"
+#include "recorder/record/objects.hpp"
+
+extern "C" int __cxa_thread_atexit_impl(void (*function)(void*), void* argument, void* library);
+
+namespace cuda_why::recorder {
+namespace {
+
+constinit Hidden<int(void*)> real_dlclose("dlclose");
+constinit Hidden<void(int)> real_exit("exit");
+constinit Hidden<void(int)> real_quick_end("_exit");
+constinit bool is_forked = false;
+
+bool uses_cuda() { return the_record.objects != 0; }
+
+// Unwinding may take the loader's lock, which a thread that fork left behind may hold.
+Event milestone_event() {
+  return is_forked ? Event{.time = now(), .thread = thread_id(), .function = kNoFunction} : event_here();
+}
+
+void before_fork() {
+  if (uses_cuda()) note_milestone({.kind = MilestoneKind::fork, .event = milestone_event()});
+}
+
+void in_child() {
+  is_forked = true;
+  the_record.pid = getpid();
+  forget_thread_id();
+  start_notes_of_child();
+  if (uses_cuda()) unlock_objects();
+}
+
+void note_exit(void* /*unused*/) {
+  static constinit std::atomic<bool> is_noted = false;
+  const bool is_own = getpid() == the_record.pid;  // A child of vfork shares its parent's memory.
+  if (uses_cuda() && is_own && !is_noted.exchange(true))
+    note_milestone({.kind = MilestoneKind::exit, .event = milestone_event()});
+}
+
+void at_very_end() {
+  wait_for_crash_report();
+  if (has_misuses() && getpid() == the_record.pid) report_near_misses();
+}
+
+void start() {
+  the_record.version = kVersion;
+  the_record.pid = getpid();
+  the_record.magic = kMagic;
+  now();
+  real_quick_end.find();
+  find_signal_functions();
+  pthread_atfork(before_fork, nullptr, in_child);
+  // exit runs the calling thread's destructors first, and handlers in reverse: this one even after the loader's.
+  __cxa_thread_atexit_impl(note_exit, nullptr, &the_record);
+  on_exit([](int, void*) { at_very_end(); }, nullptr);
+  if (!find_reporter()) return;
+  start_signal_stacks();
+  catch_fatal_signals();
+}
+
+}  // namespace
+
+// The start-up code of the program and of each library calls this, if it exists, after relocation and before any
+// constructor. It is meant for gprof.
+EXPORTED void __gmon_start__() {
+  if (environ == nullptr) return;  // libc has not started yet.
+  const int before = errno;
+  if (the_record.version == 0) start();
+  redirect_new_libraries();
+  errno = before;
+}
+
+[[gnu::constructor]] static void start_at_the_latest() { __gmon_start__(); }
+
+EXPORTED int dlclose(void* handle) noexcept {
+  Milestone unload{.kind = MilestoneKind::unload};
+  const auto is_loaded = [&](uint64_t dynamic_section) {
+    bool is_found = false;
+    for_each_object([&](const dl_phdr_info& info) {
+      const LoadedObject object(info);
+      if (!object.contains(dynamic_section)) return;
+      is_found = true;
+      unload.start = object.start();
+      unload.end = object.end();
+      std::strncpy(unload.path.data(), info.dlpi_name, unload.path.size() - 1);
+    });
+    return is_found;
+  };
+  const auto map = reinterpret_cast<uint64_t>(handle);  // glibc's handle is the library's link_map.
+  const uint64_t dynamic_section = is_readable(map) ? at<uint64_t>(map + offsetof(link_map, l_ld)) : 0;
+  const bool was_loaded = is_loaded(dynamic_section);
+  const int status = real_dlclose(handle);
+  if (!was_loaded || is_loaded(dynamic_section)) return status;
+  forget_unwind_rules();
+  forget_driver_between(unload.start, unload.end);
+  unload.event = event_here();
+  note_milestone(unload);
+  return status;
+}
+
+EXPORTED void exit(int status) noexcept {
+  note_exit(nullptr);
+  real_exit(status);
+  __builtin_unreachable();
+}
+
+// Python's worker processes end this way.
+EXPORTED void _exit(int status) {
+  at_very_end();
+  real_quick_end(status);
+  __builtin_unreachable();
+}
+
+// ASan refuses to start behind a preloaded library, for fear that it replaces malloc.
+EXPORTED const char* __asan_default_options() { return "verify_asan_link_order=0"; }
+
+}  // namespace cuda_why::recorder

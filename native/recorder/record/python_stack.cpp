@@ -1,0 +1,65 @@
+// A thread's own Python frames stand still while it is in a native call, so they can be read without the GIL.
+#include "knowledge/python_layout.hpp"
+#include "recorder/record/event.hpp"
+
+// Null where the program has no CPython.
+#pragma GCC visibility push(default)
+extern "C" {
+[[gnu::weak]] int Py_IsInitialized();
+[[gnu::weak]] uint64_t PyGILState_GetThisThreadState();
+[[gnu::weak]] extern const uint32_t Py_Version;
+[[gnu::weak]] extern const char _PyRuntime[], PyCode_Type[], Py_NewRef[], PyCMethod_New[];
+}
+#pragma GCC visibility pop
+
+namespace cuda_why::recorder {
+namespace {
+
+constexpr int kMostFrames = 16;
+constexpr uint64_t kObjectType = 8;
+
+// A build with another layout must not crash: until some walks have gone well, each read is tried first.
+constexpr int kTrialWalks = 16;
+constinit std::atomic<int> good_walks = 0;
+constinit std::atomic<bool> has_failed = false;
+
+const PythonLayout* find_layout() {
+  static constinit PythonLayout layout;
+  static constinit std::atomic<bool> is_known = false;
+  if (is_known.load(std::memory_order_acquire)) return &layout;
+  const int minor = python_minor(&Py_Version != nullptr ? Py_Version : 0, Py_NewRef != nullptr, PyCMethod_New != nullptr);
+  const auto found = _PyRuntime != nullptr ? python_layout(minor, {_PyRuntime, kPythonOffsetsSize}) : std::nullopt;
+  has_failed = !found;
+  if (!found) return nullptr;
+  layout = *found;
+  is_known.store(true, std::memory_order_release);
+  return &layout;
+}
+
+template <class T = uint64_t>
+T read(uint64_t address) {
+  if (good_walks.load(std::memory_order_relaxed) < kTrialWalks && !is_readable(address)) has_failed = true;
+  return has_failed ? 0 : at<T>(address);
+}
+
+}  // namespace
+
+void add_python_stack(Event& event) {
+  if (has_failed || Py_IsInitialized == nullptr || PyGILState_GetThisThreadState == nullptr || Py_IsInitialized() == 0) return;
+  const PythonLayout* layout = find_layout();
+  const uint64_t thread = PyGILState_GetThisThreadState();
+  if (layout == nullptr || thread == 0) return;
+  uint64_t frame = read(thread + layout->current_frame);
+  if (frame != 0 && layout->has_c_frames()) frame = read(frame + layout->frame_in_c_frame());
+  for (int seen = 0; frame != 0 && seen < kMostFrames && event.python_depth < event.python.size();
+       ++seen, frame = read(frame + layout->previous_frame)) {
+    if (layout->is_marker(read<uint8_t>(frame + layout->entry_mark))) continue;
+    const uint64_t code = untagged(read(frame + layout->code));
+    if (code == 0 || read(code + kObjectType) != reinterpret_cast<uint64_t>(PyCode_Type)) return;
+    event.python[event.python_depth++] = {code, static_cast<uint32_t>(read(code + layout->name)),
+                                          layout->bytecode_offset(code, read(frame + layout->position))};
+  }
+  if (event.python_depth > 0 && good_walks < kTrialWalks) ++good_walks;
+}
+
+}  // namespace cuda_why::recorder

@@ -1,0 +1,56 @@
+#include "report/history_report.hpp"
+
+#include <fmt/core.h>
+
+#include "report/stack_text.hpp"
+#include "support/path.hpp"
+#include "support/text.hpp"
+
+namespace cuda_why {
+namespace {
+
+std::string moment(const Event& event) {
+  return fmt::format("at {:.6f} s on thread {}", event.time, event.thread.id.value_or(0));
+}
+
+}  // namespace
+
+void write_history(Page& page, const std::vector<Act>& history) {
+  for (const Act& act : history) {
+        if (act.api.empty() && act.actor() == nullptr) continue;  // Such as a return from main.
+    std::string title = fmt::format("{}{}, {}", act.action, act.api.empty() ? "" : " by " + act.api, moment(*act.event));
+    title[0] = static_cast<char>(title[0] - 'a' + 'A');
+    page.heading(title);
+    write_recorded_stack(page, act.stack, act.actor());
+  }
+}
+
+void write_near_misses(Page& page, const Snapshot& snapshot, const std::vector<NearMiss>& misses) {
+  page.line(fmt::format("No crash, but {} near {}{}", misses.size(), misses.size() == 1 ? "miss" : "misses",
+                        snapshot.pid ? fmt::format(" in process {}", *snapshot.pid) : ""),
+            Style::alarm);
+  for (const NearMiss& miss : misses) {
+    page.heading(fmt::format("Near miss: {}{}", miss.kind, miss.count > 1 ? fmt::format(" ({} times)", miss.count) : ""));
+    page.add("  ").line(miss.summary);
+    page.add("  Fix: ").line(miss.fix);
+    write_history(page, miss.history);
+  }
+}
+
+void write_timeline(Page& page, const Snapshot& snapshot) {
+  if (!snapshot.recording) return;
+  std::multimap<double, std::string> lines;
+  for (const Milestone& milestone : snapshot.recording->milestones) {
+    const std::string library = milestone.path.empty() ? "" : base_name(milestone.path) + " ";
+    lines.emplace(milestone.event.time, fmt::format("{}: {}{}", moment(milestone.event), library, act_of(snapshot, milestone).phrase()));
+  }
+  for (const Trouble& error : snapshot.recording->errors) {
+    lines.emplace(error.call.time, fmt::format("{}: {}{}", moment(error.call), failure_phrase(snapshot, error),
+                                               error.count > 1 ? fmt::format(" (the last of {})", error.count) : ""));
+  }
+  std::vector<std::string> items;
+  for (auto& [time, line] : lines) items.push_back(std::move(line));
+  page.bullets("Also recorded", items);
+}
+
+}  // namespace cuda_why

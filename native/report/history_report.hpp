@@ -1,0 +1,13 @@
+// The recorder's part of the reports.
+#pragma once
+
+#include "analysis/near_misses.hpp"
+#include "report/page.hpp"
+
+namespace cuda_why {
+
+void write_history(Page& page, const std::vector<Act>& history);
+void write_near_misses(Page& page, const Snapshot& snapshot, const std::vector<NearMiss>& misses);
+void write_timeline(Page& page, const Snapshot& snapshot);  // Errors and milestones.
+
+}  // namespace cuda_why

@@ -1,0 +1,81 @@
+#include "run/report_caller.hpp"
+
+#include <unistd.h>
+
+#include <csignal>
+
+#include "analysis/near_misses.hpp"
+#include "capture/capture.hpp"
+#include "report/render.hpp"
+#include "run/calling_process.hpp"
+#include "snapshot/job.hpp"
+#include "snapshot/json.hpp"
+#include "support/error.hpp"
+#include "support/path.hpp"
+#include "support/terminal.hpp"
+#include "support/text.hpp"
+
+namespace cuda_why {
+namespace {
+
+void limit_time() {
+  sigset_t only;
+  sigemptyset(&only);
+  sigaddset(&only, SIGALRM);
+  std::signal(SIGALRM, SIG_DFL);
+  sigprocmask(SIG_UNBLOCK, &only, nullptr);
+  alarm(protocol::kPatience);
+}
+
+std::string identity(const Snapshot& snapshot) {
+  const Library* program = find_where(snapshot.libraries, [](const Library& library) { return library.is_program; });
+  const auto rank = rank_of(snapshot);
+  return fmt::format("{} (pid {}{}) on {}", program != nullptr ? base_name(program->path) : "a process",
+                     snapshot.pid.value_or(0), rank ? fmt::format(", rank {}", *rank) : "", snapshot.host);
+}
+
+// Containers repeat both host names and pids, so nothing is overwritten.
+std::string save(const Snapshot& snapshot, const std::string& folder) {
+  make_folder(folder);
+  const auto rank = rank_of(snapshot);
+  const std::string stem = fmt::format("{}/{}{}.pid{}", folder, replace_all(snapshot.host, "/", "_"),
+                                       rank ? fmt::format(".rank{}", *rank) : "", snapshot.pid.value_or(0));
+  std::string path = stem + ".json";
+  for (int copy = 2; exists(path); ++copy) path = fmt::format("{}.{}.json", stem, copy);
+  save_snapshots(path, {snapshot});
+  return path;
+}
+
+void report(const Snapshot& snapshot, const File& turn, const RunOptions& options) {
+    std::string footer;
+  try {
+    const std::string path = options.save_folder.empty() ? "" : save(snapshot, options.save_folder);
+    if (!path.empty() && !options.json) footer = "the snapshot is in " + path;
+  } catch (const Error& error) {
+    footer = error.what();
+  }
+  
+  const std::string text = render({&snapshot, 1}, View::diagnosis, {.json = options.json, .colour = options.colour});
+  [[maybe_unused]] const int waited = lockf(turn.descriptor(), F_LOCK, 0);
+  if (!options.json) print(stderr, fmt::format("\n==== cuda-why: {} ====\n", printable(identity(snapshot))));
+  print(stderr, text);
+  if (!footer.empty() ) complain(footer);
+}
+
+}  // namespace
+
+void report_caller(File connection, const File& turn, const RunOptions& options, const NearMissFlag& saw_near_miss) noexcept {
+  limit_time();
+  try {
+    const auto process = CallingProcess::greet(std::move(connection));
+    if (!process) return;
+    const Snapshot snapshot = capture(*process, process->options);
+    const bool has_near_miss = !find_near_misses(snapshot).empty();
+    if (has_near_miss) saw_near_miss.set();
+    if (has_near_miss || snapshot.has_crash()) report(snapshot, turn, options);
+  } catch (const std::exception& error) {
+    complain(fmt::format("a process could not be reported: {}", error.what()));
+  }
+}
+
+}  // namespace cuda_why

@@ -1,0 +1,47 @@
+#include "support/process.hpp"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "support/error.hpp"
+#include "support/exit_status.hpp"
+#include "support/file.hpp"
+#include "support/path.hpp"
+#include "support/terminal.hpp"
+
+namespace cuda_why {
+
+std::string environment_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+int become(const std::vector<std::string>& command) {
+  std::vector<char*> words;
+  words.reserve(command.size() + 1);
+  for (const std::string& word : command) words.push_back(const_cast<char*>(word.c_str()));
+  words.push_back(nullptr);
+  execvp(words.front(), words.data());
+  const int status = errno == ENOENT ? kNoSuchCommand : kCannotExecute;
+  complain(fmt::format("cannot run {}: {}", command.front(), last_system_error()));
+  return status;
+}
+
+bool survives(const std::function<void()>& attempt) {
+  const pid_t child = fork();
+  if (child == 0) {
+    attempt();
+    _exit(0);
+  }
+  int status = 0;
+  return child > 0 && waitpid(child, &status, 0) == child && WIFEXITED(status);
+}
+
+std::string installed_file(const std::string& path) {
+  return fmt::format("{}/{}", directory_of(directory_of(real_path("/proc/self/exe"))), path);
+}
+
+}  // namespace cuda_why

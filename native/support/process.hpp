@@ -1,0 +1,21 @@
+// This process, and others that it starts.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace cuda_why {
+
+std::string environment_variable(const char* name);  // Empty if it is not set.
+
+// Replaces this process with a command from PATH. If that fails, says why and returns the status that a shell would.
+int become(const std::vector<std::string>& command);
+
+// Tries something in a child, and tells whether the child lived through it.
+bool survives(const std::function<void()>& attempt);
+
+// A file of this build or installation, by its path from the prefix.
+std::string installed_file(const std::string& path);
+
+}  // namespace cuda_why
