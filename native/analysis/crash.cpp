@@ -2,11 +2,11 @@
 
 #include <csignal>
 
+#include "analysis/history.hpp"
 #include "knowledge/apis.hpp"
+#include "knowledge/cuda_errors.hpp"
 #include "knowledge/signals.hpp"
 #include "support/text.hpp"
-#include "analysis/history.hpp"
-#include "knowledge/cuda_errors.hpp"
 
 namespace cuda_why {
 namespace {
@@ -23,13 +23,14 @@ Crash::Crash(const Snapshot& facts) : snapshot(facts) {
   phase = stacks.front().phase;
   if (phase == Phase::running && snapshot.python && snapshot.python->shutting_down) phase = Phase::python_exit;
   locate_fault();
-    read_errors();
+  read_errors();
   read_recorded_error();
 }
 
 // A program that prints a failed call's status and aborts leaves no message behind, but the recorder saw the status.
 void Crash::read_recorded_error() {
-  if (!snapshot.recording || !snapshot.recording->crash_time || !is_abort() || was_sent() || !snapshot.messages.empty()) return;
+  if (!snapshot.recording || !snapshot.recording->crash_time || !is_abort() || was_sent() || !snapshot.messages.empty())
+    return;
   for (const Trouble& failure : snapshot.recording->errors) {
     const Thread& thread = failure.call.thread;
     if (!failure.is_current || thread.id != stacks.front().thread->id || thread.frames.empty() ||

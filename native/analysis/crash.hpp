@@ -46,7 +46,7 @@ class Crash {
   const KnownError* error(std::initializer_list<ErrorKind> kinds) const;
   const KnownError* cuda_error() const;
   const Handle* doubtful_handle() const;  // One that is freed, or whose memory seems to have been reused.
-  const Life* dead_handle() const;  // One given to the failing call, which the recorder saw destroyed.
+  const Life* dead_handle() const;        // One given to the failing call, which the recorder saw destroyed.
   const Life* faulted_allocation() const;
   const ViewFrame* frame_named(std::string_view pattern) const;
   const StackView* exiting_thread() const;  // Other than the crashing one.

@@ -5,8 +5,8 @@
 #include "analysis/blame.hpp"
 #include "analysis/causes/causes.hpp"
 #include "analysis/warnings.hpp"
-#include "support/text.hpp"
 #include "analysis/wording.hpp"
+#include "support/text.hpp"
 
 namespace cuda_why {
 namespace {
@@ -51,7 +51,8 @@ void limit_confidence(const Crash& crash, Finding& finding, bool has_rivals) {
   // That a recorded error caused the abort is inferred from their order.
   const bool rests_on_recorded_error = std::ranges::any_of(
       crash.errors, [&](const KnownError& error) { return error.is_recorded && has(finding.evidence, said(error)); });
-  Confidence limit = crash.is_text() || rests_on_guessed_frames(crash) || rests_on_recorded_error ? Confidence::likely : Confidence::certain;
+  Confidence limit = crash.is_text() || rests_on_guessed_frames(crash) || rests_on_recorded_error ? Confidence::likely
+                                                                                                  : Confidence::certain;
   // not-cuda argues from absence, so any sign of another cause counts against it.
   if (!finding.against.empty() || (finding.cause == "not-cuda" && has_rivals)) limit = Confidence::possible;
   finding.confidence = std::min(finding.confidence, limit);
@@ -111,11 +112,13 @@ Diagnosis diagnose(const Crash& crash) {
   });
   Finding& verdict = diagnosis.verdict;
   if (verdict.blame == nullptr && !crash.was_sent()) verdict.blame = default_blame(crash.stacks.front());
-      add_recorded_context(crash, verdict);
+  add_recorded_context(crash, verdict);
   if (verdict.next_step.empty() && verdict.confidence == Confidence::possible)
     verdict.next_step = general_next_step(crash);
   diagnosis.warnings = find_warnings(crash.snapshot, verdict.cause);
-    diagnosis.near_misses = find_near_misses(crash.snapshot);
+  diagnosis.near_misses = find_near_misses(crash.snapshot);
+  if (verdict.cause == "teardown-order")
+    std::erase_if(diagnosis.near_misses, [](const NearMiss& miss) { return miss.kind == "after-shutdown"; });
   return diagnosis;
 }
 

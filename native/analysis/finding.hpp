@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "analysis/stack_view.hpp"
 #include "analysis/history.hpp"
+#include "analysis/stack_view.hpp"
 
 namespace cuda_why {
 
@@ -35,8 +35,8 @@ struct Finding {
   Sentences fixes;
   std::string next_step;             // The one command that would decide; ranking supplies a general one.
   const ViewFrame* blame = nullptr;  // Where that is not the default frame.
-  std::vector<Act> history;  // The recorded calls that led here.
-  std::string_view cause;             // Set by ranking.
+  std::vector<Act> history;          // The recorded calls that led here.
+  std::string_view cause;            // Set by ranking.
 };
 
 inline std::string verdict_text(const Finding& finding) {

@@ -44,7 +44,8 @@ std::string life_phrase(const Snapshot& snapshot, const Life& life) {
 
 bool died_in_shutdown(const Snapshot& snapshot, const Life& life) {
   const Milestone* exit = last_milestone(snapshot, MilestoneKind::exit);
-  if (!life.destroyed || !life.died_with_context || exit == nullptr || life.destroyed->time < exit->event.time) return false;
+  if (!life.destroyed || !life.died_with_context || exit == nullptr || life.destroyed->time < exit->event.time)
+    return false;
   const Act end(snapshot, *life.destroyed, "");
   const ViewFrame* actor = end.actor();
   const bool may_be_static_runtime = actor != nullptr && actor->name.empty() && actor->library != nullptr &&
@@ -69,8 +70,9 @@ std::string failure_phrase(const Snapshot& snapshot, const Trouble& error) {
   const Act act(snapshot, error.call, "");
   const std::string called = act.stack.frames.empty() ? "" : act.stack.frames.front().name;
   const CudaError* known = error_returned(called, error.status);
-  return fmt::format("{}{} failed with status {}{}{}", called, act.api != called && !act.api.empty() ? ", under " + act.api + "," : "",
-                     error.status, known != nullptr ? fmt::format(" ({})", known->text) : "",
+  return fmt::format("{}{} failed with status {}{}{}", called,
+                     act.api != called && !act.api.empty() ? ", under " + act.api + "," : "", error.status,
+                     known != nullptr ? fmt::format(" ({})", known->text) : "",
                      act.actor() != nullptr ? " " + where(act.actor()) : "");
 }
 

@@ -10,7 +10,9 @@ namespace {
 constexpr std::string_view kShutdownFix =
     "Release CUDA's objects before main returns, or never: the driver reclaims everything at exit.";
 
-bool is_second_destroy(const Life& life, std::string_view api) { return !life.died_with_context && is_release_api(api); }
+bool is_second_destroy(const Life& life, std::string_view api) {
+  return !life.died_with_context && is_release_api(api);
+}
 
 std::string_view misuse_verb(const Life& life, std::string_view api) {
   return !is_second_destroy(life, api) ? "used" : life.kind.ends_with("-memory") ? "freed again" : "destroyed again";
@@ -31,7 +33,8 @@ NearMiss describe(const Snapshot& snapshot, const Trouble& misuse, Act call) {
     miss.kind = "after-shutdown";
     miss.summary = fmt::format("{} called {} after CUDA had shut down.", capitalised(who(call.actor())), call.api);
     miss.fix = kShutdownFix;
-    if (const Milestone* exit = last_milestone(snapshot, MilestoneKind::exit)) miss.history.push_back(act_of(snapshot, *exit));
+    if (const Milestone* exit = last_milestone(snapshot, MilestoneKind::exit))
+      miss.history.push_back(act_of(snapshot, *exit));
   }
   miss.history.push_back(std::move(call));
   return miss;
@@ -65,8 +68,7 @@ std::vector<NearMiss> find_near_misses(const Snapshot& snapshot) {
 
 std::string misuse_sentence(const Snapshot& snapshot, const Life& life, std::string_view api, const ViewFrame* user) {
   return fmt::format("The {} was {}, and {}{} {}.", object_name(life), life_phrase(snapshot, life),
-                     misuse_verb(life, api), api.empty() ? "" : fmt::format(" by {}", api),
-                     where(user));
+                     misuse_verb(life, api), api.empty() ? "" : fmt::format(" by {}", api), where(user));
 }
 
 std::string misuse_fix(const Snapshot& snapshot, const Life& life, std::string_view api) {
@@ -75,11 +77,13 @@ std::string misuse_fix(const Snapshot& snapshot, const Life& life, std::string_v
   const std::string_view title = kind != nullptr ? kind->title : "object";
   const Act end = acts_of(snapshot, life).back();
   if (life.died_with_context) {
-    return fmt::format("{} ends everything in the context. Release the {} before it and make a new one after, or drop that call.",
-                       end.api, title);
+    return fmt::format(
+        "{} ends everything in the context. Release the {} before it and make a new one after, or drop that call.",
+        end.api, title);
   }
   if (is_second_destroy(life, api)) {
-    return fmt::format("Give the {} one owner, and drop one of the two calls: look for a copied wrapper object.", title);
+    return fmt::format("Give the {} one owner, and drop one of the two calls: look for a copied wrapper object.",
+                       title);
   }
   return fmt::format("Keep the {} until its last use: move the {} {} after that.", title, end.api, where(end.actor()));
 }

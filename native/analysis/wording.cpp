@@ -3,12 +3,12 @@
 #include <fmt/core.h>
 
 #include "analysis/blame.hpp"
+#include "analysis/history.hpp"
 #include "knowledge/signals.hpp"
 #include "snapshot/enum_names.hpp"
 #include "support/names.hpp"
 #include "support/path.hpp"
 #include "support/text.hpp"
-#include "analysis/history.hpp"
 
 namespace cuda_why {
 namespace {
@@ -100,8 +100,10 @@ std::string who(const ViewFrame* frame) {
 }
 
 std::string where(const ViewFrame* frame) {
-  const bool has_line = frame != nullptr && frame->role != Role::python && !frame->function.empty() && !frame->file.empty();
-  return has_line ? fmt::format("in {} ({})", frame_title(*frame), frame_place(*frame)) : "in " + replace_all(who(frame), "code in ", "");
+  const bool has_line =
+      frame != nullptr && frame->role != Role::python && !frame->function.empty() && !frame->file.empty();
+  return has_line ? fmt::format("in {} ({})", frame_title(*frame), frame_place(*frame))
+                  : "in " + replace_all(who(frame), "code in ", "");
 }
 
 // A name keeps its case; only the stand-ins for one begin a sentence with a capital.
@@ -150,10 +152,11 @@ std::string call_phrase(const Crash& crash) {
 
 std::string fault_sentence(const Crash& crash) {
   const auto address = crash.fault_address();
-    if (!address) return "";
+  if (!address) return "";
   if (const Life* memory = crash.faulted_allocation()) {
-    return fmt::format("The address {:#x} is {} into the {} ({}), {}.", *address, count_of(*address - memory->address, "byte"),
-                       object_name(*memory), byte_size(memory->size.value_or(0)), life_phrase(crash.snapshot, *memory));
+    return fmt::format("The address {:#x} is {} into the {} ({}), {}.", *address,
+                       count_of(*address - memory->address, "byte"), object_name(*memory),
+                       byte_size(memory->size.value_or(0)), life_phrase(crash.snapshot, *memory));
   }
   if (crash.snapshot.fault_region)
     return fmt::format("The address {:#x} {}.", *address, region_phrase(*crash.snapshot.fault_region));
@@ -163,7 +166,8 @@ std::string fault_sentence(const Crash& crash) {
 }
 
 std::string said(const KnownError& error) {
-  return error.is_recorded ? fmt::format("Just before, {}.", error.quote) : fmt::format("The process said: \"{}\"", error.quote);
+  return error.is_recorded ? fmt::format("Just before, {}.", error.quote)
+                           : fmt::format("The process said: \"{}\"", error.quote);
 }
 
 std::string headline(const Crash& crash) {

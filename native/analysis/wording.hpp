@@ -12,7 +12,7 @@ std::string load_phrase(const LoadReason& reason);  // "through LD_LIBRARY_PATH 
 std::string frame_title(const ViewFrame& frame);    // "Pool::~Pool()" or "libcudart+0x1e23e"
 std::string frame_place(const ViewFrame& frame);    // "pool.cpp:12" or "libpool.so"
 std::string who(const ViewFrame* frame);            // "Pool::~Pool() in libpool.so (pool.cpp:12)"
-std::string where(const ViewFrame* frame);  // "in Pool::~Pool() (pool.cpp:12)"
+std::string where(const ViewFrame* frame);          // "in Pool::~Pool() (pool.cpp:12)"
 std::string capitalised(std::string sentence);
 std::string region_phrase(const Region& region);  // "the null page"
 

@@ -9,12 +9,12 @@
 #include "analysis/group_id.hpp"
 
 #include "input/open_input.hpp"
+#include "snapshot/job.hpp"
 #include "snapshot/json.hpp"
 #include "support/error.hpp"
 #include "support/file.hpp"
 #include "support/path.hpp"
 #include "support/text.hpp"
-#include "snapshot/job.hpp"
 
 namespace cuda_why {
 namespace {
@@ -63,9 +63,7 @@ json summarise(const Snapshot& snapshot, const std::string& file) {
                {"job", crash.is_text() ? base_name(file) : job_of(snapshot)},
                {"is_consequence", is_consequence(crash)}};
   if (snapshot.time) summary["time"] = *snapshot.time;
-  if (const auto rank =
-          rank_of(snapshot))
-    summary["rank"] = *rank;
+  if (const auto rank = rank_of(snapshot)) summary["rank"] = *rank;
   return summary;
 }
 

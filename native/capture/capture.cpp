@@ -10,6 +10,7 @@
 #include "capture/loader/finalisation.hpp"
 #include "capture/loader/libraries.hpp"
 #include "capture/python/frames.hpp"
+#include "capture/record/recording.hpp"
 #include "capture/regions.hpp"
 #include "capture/stack/first_fault.hpp"
 #include "capture/stack/name_frames.hpp"
@@ -18,7 +19,6 @@
 #include "knowledge/signals.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
-#include "capture/record/recording.hpp"
 
 namespace cuda_why {
 namespace {

@@ -62,7 +62,8 @@ CLI::App* add_batch(CLI::App& parent, BatchCommand& command) {
 }
 
 CLI::App* add_run(CLI::App& parent, RunOptions& options) {
-  CLI::App& app = *parent.add_subcommand("run", "Run a command with the recorder, and explain any crash in it or its descendants");
+  CLI::App& app =
+      *parent.add_subcommand("run", "Run a command with the recorder, and explain any crash in it or its descendants");
   app.add_flag("--json", options.json, "Print JSON");
   app.add_option("--save-dir", options.save_folder, "Also save each report's snapshot here")->type_name("DIR");
   app.add_flag("--strict", options.strict, "End with status 3 if the command succeeds but had a near miss");
@@ -102,7 +103,7 @@ Command parse_command_line(int argc, char** argv) {
   BatchCommand batch;
   const CLI::App* batch_app = add_batch(app, batch);
 
-    RunOptions run;
+  RunOptions run;
   const CLI::App* run_app = add_run(app, run);
 
   ExplainCommand explain;

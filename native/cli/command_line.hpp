@@ -10,8 +10,6 @@
 
 namespace cuda_why {
 
-
-
 struct ReportCommand {
   std::string file;
   View view = View::diagnosis;

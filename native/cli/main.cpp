@@ -1,14 +1,14 @@
 #include "batch/reports.hpp"
 #include "batch/run_batch.hpp"
 #include "cli/command_line.hpp"
-#include "support/terminal.hpp"
 #include "input/open_input.hpp"
 #include "report/explain.hpp"
+#include "run/run_command.hpp"
 #include "snapshot/json.hpp"
 #include "support/error.hpp"
 #include "support/file.hpp"
-#include "run/run_command.hpp"
 #include "support/process.hpp"
+#include "support/terminal.hpp"
 
 namespace cuda_why {
 namespace {

@@ -11,9 +11,9 @@ namespace cuda_why {
 
 struct KnownError {
   ErrorKind kind;
-  std::string quote;    // The part of the message that shows it.
-  std::string subject;  // For the loader's errors: the symbol, version or library that it missed,
-  std::string library;  // and the library that wanted it.
+  std::string quote;         // The part of the message that shows it.
+  std::string subject;       // For the loader's errors: the symbol, version or library that it missed,
+  std::string library;       // and the library that wanted it.
   bool is_recorded = false;  // The recorder saw it returned; the process did not say it.
 };
 

@@ -129,7 +129,8 @@ inline std::optional<PythonLayout> python_layout(int minor, std::string_view tab
   const auto fixed = std::ranges::find(kFixedLayouts, minor, &PythonLayout::minor);
   if (fixed != kFixedLayouts.end()) return *fixed;
   const auto at = std::ranges::find(kPublishedGroups, minor, &PublishedGroups::minor);
-  if (at == kPublishedGroups.end() || table.size() < kPythonOffsetsSize || std::memcmp(table.data(), "xdebugpy", 8) != 0)
+  if (at == kPublishedGroups.end() || table.size() < kPythonOffsetsSize ||
+      std::memcmp(table.data(), "xdebugpy", 8) != 0)
     return std::nullopt;
   const auto field = [&](uint64_t offset) {
     uint64_t value = 0;

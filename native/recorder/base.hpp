@@ -25,7 +25,8 @@ int thread_id();
 void forget_thread_id();  // After fork.
 bool is_readable(uint64_t address);
 
-// Memory between two guard pages, or null. It goes round any mmap that the program or a sanitizer has put in libc's place.
+// Memory between two guard pages, or null. It goes round any mmap that the program or a sanitizer has put in libc's
+// place.
 void* map_guarded(size_t size);
 void unmap_guarded(void* memory, size_t size);
 
@@ -44,7 +45,8 @@ class Lock {
   std::atomic<bool>* flag_ = nullptr;
 };
 
-// The function that one of the recorder's exports hides. dlsym is not safe in a signal handler, so each is found at start.
+// The function that one of the recorder's exports hides. dlsym is not safe in a signal handler, so each is found at
+// start.
 template <class Signature>
 class Hidden {
  public:

@@ -1,4 +1,5 @@
-// How a dying process calls in the reporter of `cuda-why run`. The process serves its own memory, so no ptrace is needed.
+// How a dying process calls in the reporter of `cuda-why run`. The process serves its own memory, so no ptrace is
+// needed.
 #pragma once
 
 #include <sys/socket.h>

@@ -9,8 +9,8 @@
 #include "report/library_report.hpp"
 #include "report/stack_text.hpp"
 #include "snapshot/enum_names.hpp"
-#include "support/text.hpp"
 #include "snapshot/job.hpp"
+#include "support/text.hpp"
 
 namespace cuda_why {
 namespace {
@@ -48,7 +48,11 @@ Json act_json(const Act& act) {
 }
 
 Json near_miss_json(const NearMiss& miss) {
-  return {{"kind", miss.kind}, {"summary", miss.summary}, {"fix", miss.fix}, {"count", miss.count}, {"history", map_list(miss.history, act_json)}};
+  return {{"kind", miss.kind},
+          {"summary", miss.summary},
+          {"fix", miss.fix},
+          {"count", miss.count},
+          {"history", map_list(miss.history, act_json)}};
 }
 
 Json recording_json(const Snapshot& snapshot) {
@@ -75,7 +79,7 @@ Json finding_json(const Finding& finding) {
           {"against", list(finding.against)},
           {"fixes", list(finding.fixes)},
           {"next_step", or_null(finding.next_step)},
-{"history", map_list(finding.history, act_json)}};
+          {"history", map_list(finding.history, act_json)}};
 }
 
 Json library_json(const Snapshot& snapshot, const Library& library) {
@@ -114,8 +118,9 @@ Json fault_json(const Crash& crash) {
 
 Json crash_json(const Snapshot& snapshot) {
   const Crash crash(snapshot);
-  const Diagnosis diagnosis =
-      snapshot.has_crash() ? diagnose(crash) : Diagnosis{.warnings = find_warnings(snapshot, ""), .near_misses = find_near_misses(snapshot)};
+  const Diagnosis diagnosis = snapshot.has_crash() ? diagnose(crash)
+                                                   : Diagnosis{.warnings = find_warnings(snapshot, ""),
+                                                               .near_misses = find_near_misses(snapshot)};
   Json json{{"schema", kReportSchema},
             {"headline", headline(crash)},
             {"group", snapshot.has_crash() ? Json(group_id(crash, diagnosis.verdict)) : Json()},
@@ -126,7 +131,8 @@ Json crash_json(const Snapshot& snapshot) {
             {"fault", fault_json(crash)},
             {"frames", frames_json(crash.stacks.front(), diagnosis.verdict.blame)},
             {"handles", map_list(snapshot.handles, handle_json)}};
-    json["process"] = {{"pid", or_null(snapshot.pid)}, {"host", or_null(snapshot.host)}, {"rank", or_null(rank_of(snapshot))}};
+  json["process"] = {
+      {"pid", or_null(snapshot.pid)}, {"host", or_null(snapshot.host)}, {"rank", or_null(rank_of(snapshot))}};
   json["near_misses"] = map_list(diagnosis.near_misses, near_miss_json);
   json["recording"] = recording_json(snapshot);
   json["messages"] = map_list(snapshot.messages, [](const Message& message) {

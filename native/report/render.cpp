@@ -1,10 +1,10 @@
 #include "report/render.hpp"
 
+#include "report/history_report.hpp"
 #include "report/json_report.hpp"
 #include "report/library_report.hpp"
 #include "report/text_report.hpp"
 #include "support/error.hpp"
-#include "report/history_report.hpp"
 
 namespace cuda_why {
 namespace {
@@ -13,14 +13,12 @@ void write_view(Page& page, const Snapshot& snapshot, View view) {
   const Crash crash(snapshot);
   switch (view) {
     case View::diagnosis:
- if (!snapshot.has_crash()) return write_near_misses(page, snapshot, find_near_misses(snapshot));
- return write_diagnosis(page, crash, diagnose(crash));
+      if (!snapshot.has_crash()) return write_near_misses(page, snapshot, find_near_misses(snapshot));
+      return write_diagnosis(page, crash, diagnose(crash));
     case View::frames:
       return write_threads(page, crash, snapshot.has_crash() ? diagnose(crash).verdict.blame : nullptr);
     case View::libraries: return write_libraries(page, snapshot);
-    case View::handles:
- write_handles(page, crash);
- return write_timeline(page, snapshot);
+    case View::handles: write_handles(page, crash); return write_timeline(page, snapshot);
   }
 }
 

@@ -112,9 +112,11 @@ void write_stack(Page& page, const StackView& stack, const ViewFrame* blame, boo
 
 void write_recorded_stack(Page& page, const StackView& stack, const ViewFrame* actor) {
   std::vector<Row> rows = make_rows(stack, actor, true);
-  const auto outside = std::ranges::find_if(rows, [](const Row& row) { return row.frame != nullptr && ends_cuda_call(*row.frame); });
-  const auto api = std::find_if(std::make_reverse_iterator(outside), rows.rend(),
-                                [](const Row& row) { return row.frame != nullptr && row.frame->role == Role::cuda_api; });
+  const auto outside =
+      std::ranges::find_if(rows, [](const Row& row) { return row.frame != nullptr && ends_cuda_call(*row.frame); });
+  const auto api = std::find_if(std::make_reverse_iterator(outside), rows.rend(), [](const Row& row) {
+    return row.frame != nullptr && row.frame->role == Role::cuda_api;
+  });
   if (api != rows.rend()) rows.erase(rows.begin(), std::prev(api.base()));
   shorten(rows, actor);
   while (!rows.empty() && (rows.back().frame == nullptr || rows.back().frame->role == Role::system)) rows.pop_back();

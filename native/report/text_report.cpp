@@ -2,10 +2,10 @@
 
 #include "analysis/wording.hpp"
 #include "knowledge/apis.hpp"
+#include "report/history_report.hpp"
 #include "report/stack_text.hpp"
 #include "snapshot/enum_names.hpp"
 #include "support/text.hpp"
-#include "report/history_report.hpp"
 
 namespace cuda_why {
 namespace {
@@ -62,11 +62,11 @@ void write_diagnosis(Page& page, const Crash& crash, const Diagnosis& diagnosis)
     write_stack(page, crash.stacks.front(), verdict.blame, true);
   }
 
-    write_history(page, verdict.history);
+  write_history(page, verdict.history);
 
   Sentences near_misses;
   for (const NearMiss& miss : diagnosis.near_misses) near_misses.add("{}", miss.summary);
-  page.bullets("Mistakes that it survived earlier, which may have done the damage", near_misses);
+  page.bullets("Earlier mistakes, which may have done the damage", near_misses);
   if (verdict.confidence == Confidence::possible) write_timeline(page, crash.snapshot);
   Sentences alternatives;
   for (const Finding& rival : diagnosis.alternatives) alternatives.add("{}: {}", verdict_text(rival), rival.summary);
@@ -108,7 +108,8 @@ void write_handles(Page& page, const Crash& crash) {
     page.line(
         fmt::format("  {} because {}.", handle.state == HandleState::unknown ? "Unknown" : "Known", handle.basis));
     for (const Life& life : crash.snapshot.recording ? crash.snapshot.recording->lives : std::span<const Life>{}) {
-      if (life.kind == handle.kind && life.address == handle.address) write_history(page, acts_of(crash.snapshot, life));
+      if (life.kind == handle.kind && life.address == handle.address)
+        write_history(page, acts_of(crash.snapshot, life));
     }
   }
   if (!crash.snapshot.handles.empty()) return;

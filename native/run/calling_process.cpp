@@ -25,7 +25,8 @@ std::unique_ptr<CallingProcess> CallingProcess::greet(File connection) {
   socklen_t size = sizeof peer;
   protocol::Greeting greeting{};
   // Anyone can reach the socket, and a caller chooses which files are read.
-  if (getsockopt(connection.descriptor(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || (peer.uid != geteuid() && peer.uid != 0))
+  if (getsockopt(connection.descriptor(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 ||
+      (peer.uid != geteuid() && peer.uid != 0))
     return nullptr;
   const ssize_t received = recv(connection.descriptor(), &greeting, sizeof greeting, 0);
   if (received <= 0) return nullptr;

@@ -9,8 +9,8 @@
 #include "capture/targets/core_notes.hpp"
 #include "capture/targets/proc_files.hpp"
 #include "support/file.hpp"
-#include "support/text.hpp"
 #include "support/process.hpp"
+#include "support/text.hpp"
 
 namespace cuda_why {
 namespace {
@@ -71,7 +71,8 @@ void HeldThreads::hold(int pid, TargetFacts& facts) {
     facts.threads.back().name = thread_name;
   }
   if (missed > 0)
-    facts.gaps.push_back(fmt::format("{} could not be stopped with ptrace, so no stack is known there.", count_of(missed, "other thread")));
+    facts.gaps.push_back(fmt::format("{} could not be stopped with ptrace, so no stack is known there.",
+                                     count_of(missed, "other thread")));
 }
 
 }  // namespace cuda_why

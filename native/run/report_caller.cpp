@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "analysis/crash.hpp"
 #include "analysis/near_misses.hpp"
 #include "capture/capture.hpp"
 #include "report/render.hpp"
@@ -27,6 +28,14 @@ void limit_time() {
   alarm(protocol::kPatience);
 }
 
+// timeout, sudo and other wrappers pass a child's death on by sending themselves the same signal.
+bool imitates_its_child(const Snapshot& snapshot, const Tally& tally) {
+  const Signal& signal = *snapshot.signal;
+  const auto is_cuda = [](const Library& library) { return family_of_library(library.path) != nullptr; };
+  return signal.number == tally.last_signal && signal.sender && signal.sender == snapshot.pid && !signal.handled &&
+         std::ranges::none_of(snapshot.libraries, is_cuda) && Crash(snapshot).frame_named("abort") == nullptr;
+}
+
 std::string identity(const Snapshot& snapshot) {
   const Library* program = find_where(snapshot.libraries, [](const Library& library) { return library.is_program; });
   const auto rank = rank_of(snapshot);
@@ -47,32 +56,34 @@ std::string save(const Snapshot& snapshot, const std::string& folder) {
 }
 
 void report(const Snapshot& snapshot, const File& turn, const RunOptions& options) {
-    std::string footer;
+  std::string footer;
   try {
     const std::string path = options.save_folder.empty() ? "" : save(snapshot, options.save_folder);
     if (!path.empty() && !options.json) footer = "the snapshot is in " + path;
   } catch (const Error& error) {
     footer = error.what();
   }
-  
+
   const std::string text = render({&snapshot, 1}, View::diagnosis, {.json = options.json, .colour = options.colour});
   [[maybe_unused]] const int waited = lockf(turn.descriptor(), F_LOCK, 0);
   if (!options.json) print(stderr, fmt::format("\n==== cuda-why: {} ====\n", printable(identity(snapshot))));
   print(stderr, text);
-  if (!footer.empty() ) complain(footer);
+  if (!footer.empty()) complain(footer);
 }
 
 }  // namespace
 
-void report_caller(File connection, const File& turn, const RunOptions& options, const NearMissFlag& saw_near_miss) noexcept {
+void report_caller(File connection, const File& turn, const RunOptions& options, Tally& tally) noexcept {
   limit_time();
   try {
     const auto process = CallingProcess::greet(std::move(connection));
     if (!process) return;
     const Snapshot snapshot = capture(*process, process->options);
     const bool has_near_miss = !find_near_misses(snapshot).empty();
-    if (has_near_miss) saw_near_miss.set();
-    if (has_near_miss || snapshot.has_crash()) report(snapshot, turn, options);
+    if (has_near_miss) tally.has_near_miss = true;
+    if (!has_near_miss && (!snapshot.has_crash() || imitates_its_child(snapshot, tally))) return;
+    if (snapshot.signal) tally.last_signal = snapshot.signal->number;
+    report(snapshot, turn, options);
   } catch (const std::exception& error) {
     complain(fmt::format("a process could not be reported: {}", error.what()));
   }

@@ -50,8 +50,9 @@ void detach(const File& listener) {
   for (int standard = open("/dev/null", O_RDWR); standard >= 0 && standard < STDERR_FILENO;) standard = dup(standard);
 }
 
-// Each caller gets a process of its own, so that ranks that die together are all read, and a fault of ours costs one report.
-[[noreturn]] void serve(const File& listener, pid_t command, const RunOptions& options, const NearMissFlag& saw_near_miss) {
+// Each caller gets a process of its own, so that ranks that die together are all read, and a fault of ours costs one
+// report.
+[[noreturn]] void serve(const File& listener, pid_t command, const RunOptions& options, Tally& tally) {
   detach(listener);
   const File turn(memfd_create("turn", 0));
   const File command_end(static_cast<int>(syscall(kPidfdOpen, command, 0)));
@@ -68,32 +69,27 @@ void detach(const File& listener) {
     if (worker > 0) ++workers;
     if (worker != 0) continue;
     close(listener.descriptor());
-    report_caller(std::move(connection), turn, options, saw_near_miss);
+    report_caller(std::move(connection), turn, options, tally);
     _exit(0);
   }
 }
 
 }  // namespace
 
-NearMissFlag::NearMissFlag() : flag_(nullptr, [](bool* flag) { munmap(flag, sizeof *flag); }) {
-  void* memory = mmap(nullptr, sizeof(bool), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (memory != MAP_FAILED) flag_.reset(static_cast<bool*>(memory));
+std::shared_ptr<Tally> make_shared_tally() {
+  void* memory = mmap(nullptr, sizeof(Tally), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) throw Error("cannot start the reporter: {}", last_system_error());
+  return {static_cast<Tally*>(memory), [](Tally* tally) { munmap(tally, sizeof *tally); }};
 }
 
-void NearMissFlag::set() const {
-  if (flag_) *flag_ = true;
-}
-
-bool NearMissFlag::is_set() const { return flag_ && *flag_; }
-
-std::string start_reporter(const RunOptions& options, const NearMissFlag& saw_near_miss) {
+std::string start_reporter(const RunOptions& options, Tally& tally) {
   std::random_device random;
   const pid_t command = getpid();
   std::string name = fmt::format("cuda-why.{}.{:08x}{:08x}", command, random(), random());
   const File listener = listen_on(name);
   const pid_t parent = fork();
   if (parent < 0) throw Error("cannot start the reporter: {}", last_system_error());
-  if (parent == 0 && fork() == 0) serve(listener, command, options, saw_near_miss);
+  if (parent == 0 && fork() == 0) serve(listener, command, options, tally);
   if (parent == 0) _exit(0);
   waitpid(parent, nullptr, 0);
   return name;

@@ -15,9 +15,9 @@
 #include "support/error.hpp"
 #include "support/exit_status.hpp"
 #include "support/file.hpp"
+#include "support/process.hpp"
 #include "support/terminal.hpp"
 #include "support/text.hpp"
-#include "support/process.hpp"
 
 namespace cuda_why {
 namespace {
@@ -25,7 +25,8 @@ namespace {
 void load_recorder(const std::string& recorder) {
   if (!exists(recorder)) throw Error("the recorder is not at {}", recorder);
   if (contains_any(recorder, {" ", ":"}))
-    throw Error("LD_PRELOAD cannot hold the recorder's path, {}; install cuda-why where it has no space or colon", recorder);
+    throw Error("LD_PRELOAD cannot hold the recorder's path, {}; install cuda-why where it has no space or colon",
+                recorder);
   std::vector<std::string> preloads;
   const std::string theirs = environment_variable("LD_PRELOAD");
   for (const std::string_view entry : split(theirs, " :")) {
@@ -80,17 +81,18 @@ int execute_and_wait(const std::vector<std::string>& command) {
 }  // namespace
 
 int run_command(const RunOptions& options, const std::string& recorder) {
-  const NearMissFlag saw_near_miss;
+  std::shared_ptr<Tally> tally;
   try {
+    tally = make_shared_tally();
     load_recorder(recorder);
-    setenv(protocol::kSocketVariable, start_reporter(options, saw_near_miss).c_str(), 1);
+    setenv(protocol::kSocketVariable, start_reporter(options, *tally).c_str(), 1);
   } catch (const Error& error) {
     if (options.strict) throw;  // A check that cannot be made must not pass.
     complain(fmt::format("{}; the command runs without a report", error.what()));
   }
   if (!options.strict) return become(options.command);
   const int status = execute_and_wait(options.command);
-  return status == 0 && saw_near_miss.is_set() ? kFoundHazard : status;
+  return status == 0 && tally->has_near_miss ? kFoundHazard : status;
 }
 
 }  // namespace cuda_why

@@ -89,7 +89,9 @@ void fields(auto& io, Is<Trouble> auto& v) {
   io("call", v.call), io("count", v.count), io("status", v.status), io("is_current", v.is_current), io("life", v.life);
 }
 
-void fields(auto& io, Is<Milestone> auto& v) { io("kind", v.kind), io("pid", v.pid), io("path", v.path), io("event", v.event); }
+void fields(auto& io, Is<Milestone> auto& v) {
+  io("kind", v.kind), io("pid", v.pid), io("path", v.path), io("event", v.event);
+}
 
 void fields(auto& io, Is<Recording> auto& v) {
   io("crash_time", v.crash_time), io("lives", v.lives), io("memory", v.memory), io("callback", v.callback);

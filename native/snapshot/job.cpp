@@ -22,7 +22,8 @@ std::optional<int> rank_of(const Snapshot& snapshot) {
 
 std::string job_of(const Snapshot& snapshot) {
   const std::string step = first_variable(snapshot, {"SLURM_STEP_ID"});
-  return first_variable(snapshot, {"SLURM_JOB_ID", "TORCHELASTIC_RUN_ID", "PMIX_NAMESPACE"}) + (step.empty() ? "" : "." + step);
+  return first_variable(snapshot, {"SLURM_JOB_ID", "TORCHELASTIC_RUN_ID", "PMIX_NAMESPACE"}) +
+         (step.empty() ? "" : "." + step);
 }
 
 }  // namespace cuda_why

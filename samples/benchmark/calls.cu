@@ -1,4 +1,5 @@
-// Usage: calls launch|event|churn COUNT. Prints the median time of one call in microseconds; for churn, the record's size.
+// Usage: calls launch|event|churn COUNT. Prints the median time of one call in microseconds; for churn, the record's
+// size.
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
@@ -24,7 +25,8 @@ double median_time(long count, auto call) {
   for (long done = 0; done < count; done += kBatch) {
     const auto start = std::chrono::steady_clock::now();
     for (int i = 0; i < kBatch; ++i) call();
-    times.push_back(std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count() / kBatch);
+    times.push_back(std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count() /
+                    kBatch);
     cudaDeviceSynchronize();
   }
   std::sort(times.begin(), times.end());

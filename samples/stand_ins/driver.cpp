@@ -140,30 +140,46 @@ int cuStreamSynchronize(Object* stream) {
 }
 
 // These tell a test which variant was reached, and with what: they return a number made of both.
-#define LAUNCH(name, variant)                                                                                    \
-  int name(long a, long b, long c, long d, long e, long f, long g, long h, Object* stream, long j, long k) {     \
-    return use(stream) + variant + static_cast<int>(a + 2 * b + 3 * c + 4 * d + 5 * e + 6 * f + 7 * g + 8 * h + \
-                                                    10 * j + 11 * k);                                            \
+#define LAUNCH(name, variant)                                                                                \
+  int name(long a, long b, long c, long d, long e, long f, long g, long h, Object* stream, long j, long k) { \
+    return use(stream) + variant +                                                                           \
+           static_cast<int>(a + 2 * b + 3 * c + 4 * d + 5 * e + 6 * f + 7 * g + 8 * h + 10 * j + 11 * k);    \
   }
 LAUNCH(cuLaunchKernel, 0)
 LAUNCH(cuLaunchKernel_ptsz, 100000)
 #undef LAUNCH
 
 int cuCtxCreate_v2(void** made, unsigned flags, int device) { return *made = new long(flags + device), kSuccess; }
-int cuCtxCreate_v4(void** made, void*, unsigned flags, int device) { return *made = new long(-(long{flags} + device)), kSuccess; }
+int cuCtxCreate_v4(void** made, void*, unsigned flags, int device) {
+  return *made = new long(-(long{flags} + device)), kSuccess;
+}
 int cuCtxDestroy_v2(long* made) { return delete made, kSuccess; }
 
 int cuGetProcAddress_v2(const char* symbol, void** function, int version, uint64_t flags, int* /*result*/) {
   constexpr uint64_t kPerThreadStream = 2;
-#define ENTRY(name, variant) {#name, reinterpret_cast<void*>(name##variant)}
+#define ENTRY(name, variant) \
+  { #name, reinterpret_cast < void*>(name##variant) }
   const std::map<std::string, void*> entries{
-      ENTRY(cuGetProcAddress, _v2), ENTRY(cuDevicePrimaryCtxRetain, ), ENTRY(cuDevicePrimaryCtxRelease, _v2),
-      ENTRY(cuDevicePrimaryCtxReset, _v2), ENTRY(cuStreamCreate, ), ENTRY(cuStreamDestroy, _v2),
-      ENTRY(cuStreamSynchronize, ), ENTRY(cuEventCreate, ), ENTRY(cuEventDestroy, _v2), ENTRY(cuEventRecord, ),
-      ENTRY(cuMemAlloc, _v2), ENTRY(cuMemFree, _v2), ENTRY(cuMemHostAlloc, ), ENTRY(cuMemFreeHost, ),
-      ENTRY(cuLaunchHostFunc, ), ENTRY(cuCtxDestroy, _v2), ENTRY(cuCtxGetCurrent, ),
+      ENTRY(cuGetProcAddress, _v2),
+      ENTRY(cuDevicePrimaryCtxRetain, ),
+      ENTRY(cuDevicePrimaryCtxRelease, _v2),
+      ENTRY(cuDevicePrimaryCtxReset, _v2),
+      ENTRY(cuStreamCreate, ),
+      ENTRY(cuStreamDestroy, _v2),
+      ENTRY(cuStreamSynchronize, ),
+      ENTRY(cuEventCreate, ),
+      ENTRY(cuEventDestroy, _v2),
+      ENTRY(cuEventRecord, ),
+      ENTRY(cuMemAlloc, _v2),
+      ENTRY(cuMemFree, _v2),
+      ENTRY(cuMemHostAlloc, ),
+      ENTRY(cuMemFreeHost, ),
+      ENTRY(cuLaunchHostFunc, ),
+      ENTRY(cuCtxDestroy, _v2),
+      ENTRY(cuCtxGetCurrent, ),
       {"cuLaunchKernel", reinterpret_cast<void*>(flags == kPerThreadStream ? cuLaunchKernel_ptsz : cuLaunchKernel)},
-      {"cuCtxCreate", version >= 12050 ? reinterpret_cast<void*>(cuCtxCreate_v4) : reinterpret_cast<void*>(cuCtxCreate_v2)}};
+      {"cuCtxCreate",
+       version >= 12050 ? reinterpret_cast<void*>(cuCtxCreate_v4) : reinterpret_cast<void*>(cuCtxCreate_v2)}};
 #undef ENTRY
   const auto found = entries.find(symbol);
   *function = found != entries.end() ? found->second : nullptr;

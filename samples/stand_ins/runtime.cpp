@@ -60,6 +60,8 @@ int cudaMalloc(void** memory, size_t size) { return driver("cuMemAlloc", memory,
 int cudaFree(void* memory) { return driver("cuMemFree", memory); }
 int cudaMallocHost(void** memory, size_t size) { return driver("cuMemHostAlloc", memory, size, 0); }
 int cudaFreeHost(void* memory) { return driver("cuMemFreeHost", memory); }
-int cudaLaunchHostFunc(void* stream, void (*function)(void*), void* data) { return driver("cuLaunchHostFunc", stream, function, data); }
+int cudaLaunchHostFunc(void* stream, void (*function)(void*), void* data) {
+  return driver("cuLaunchHostFunc", stream, function, data);
+}
 const char* cudaGetErrorString(int /*status*/) { return "unknown error"; }
 }

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -14,6 +15,7 @@ PROGRAMS = ROOT / "tests/programs"
 FIXTURES = ROOT / "tests/fixtures"
 CUDA_WHY = ROOT / "build/bin/cuda-why"
 SANITIZED = ROOT / "build-sanitize/bin/cuda-why"
+RECORDER = ROOT / "build/lib/cuda-why/libcuda_why_recorder.so"
 PLUGIN = ROOT / "gdb_plugin/cuda_crash.py"
 
 
@@ -55,6 +57,13 @@ def gdb(commands, *arguments, debugger="gdb", plugin=PLUGIN, **options):
 
 def json_in(output):
     return json.JSONDecoder().raw_decode(output[output.index('{\n  "schema"') :])[0]
+
+
+def recorded(*command, options=(), prefix=(), **more):
+    """Runs a command under `cuda-why run --json` with cores off. The result also has the `reports`."""
+    result = run("prlimit", "--core=0", *prefix, CUDA_WHY, "run", "--json", *options, "--", *command, **more)
+    result.reports = [json_in(result.stderr[found.start() :]) for found in re.finditer('{\n  "schema"', result.stderr)]
+    return result
 
 
 def functions(diagnosis):

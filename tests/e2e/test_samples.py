@@ -3,7 +3,7 @@
 import shlex
 
 import pytest
-from helpers import PLUGIN, SANITIZED, cuda_why, gdb, json_in, report, run
+from helpers import CUDA_WHY, PLUGIN, SANITIZED, cuda_why, gdb, json_in, report, run
 from runner import load
 
 SAMPLES = load("host")
@@ -19,6 +19,13 @@ def test_core_gets_the_right_cause_and_blame(name, crashed):
 def test_fixed_variant_runs_clean(name, crashed):
     result = SAMPLES[name].run_fixed(crashed(name).parent)
     assert result.returncode == 0, result.stdout
+
+
+@pytest.mark.parametrize("name", [name for name, sample in SAMPLES.items() if "qemu-x86_64" not in sample.tools])
+def test_run_gives_the_same_cause_with_no_core(name, crashed):
+    sample, folder = SAMPLES[name], crashed(name).parent
+    assert sample.objections(report(sample.record(folder, CUDA_WHY))) == []
+    assert sample.run_fixed(folder, CUDA_WHY).returncode == 0
 
 
 @each_sample

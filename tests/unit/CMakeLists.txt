@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS *.cpp)
-add_executable(unit-tests ${unit_sources})
+add_executable(unit-tests ${unit_sources} ${PROJECT_SOURCE_DIR}/native/recorder/intercept/functions.cpp)
 target_link_libraries(unit-tests PRIVATE tool cuda_why GTest::gtest_main)
 target_compile_definitions(unit-tests PRIVATE FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
 target_compile_options(unit-tests PRIVATE -O0)

@@ -6,8 +6,11 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include <set>
+#include "capture/record/name_events.hpp"
 #include "knowledge/apis.hpp"
 #include "knowledge/cuda_errors.hpp"
+#include "recorder/intercept/functions.hpp"
 #include "support/file.hpp"
 #include "support/text.hpp"
 
@@ -67,6 +70,45 @@ TEST_F(Toolkit, EachHandleIsWhereTheHeadersPutIt) {
     }
   }
   EXPECT_GT(checked, 600U);
+}
+
+// The thunks pass on integer registers and 16 stack words. The largest structure passed by value is NCCL's id, of 16.
+TEST_F(Toolkit, EachRecordedFunctionIsAsTheRecorderAssumes) {
+  using recorder::Effect;
+  const std::string text = declarations();
+  std::set<std::string> unseen;
+  for (const recorder::KnownFunction& known : recorder::known_functions()) unseen.insert(known.name);
+  for (const std::string_view declaration : split(text, ";{}")) {
+    const size_t open = declaration.rfind('(');
+    const auto words = split(declaration.substr(0, open), " *");
+    if (open == std::string_view::npos || words.empty() || contains_any(declaration, {"=", "return ", "typedef"}))
+      continue;
+    const std::string name(words.back());
+    const std::string_view parameters = before(declaration.substr(open + 1), ")");
+    const recorder::KnownFunction* known = recorder::find_function(name.c_str());
+    const bool makes_handle =
+        matches(name, "cu*Create*|cu*Open*|cuModuleLoad*|cuLibraryLoad*|ncclCommInit*") &&
+        matches(replace_all(parameters, " ", ""), "CUstream*|CUevent*|CUcontext*|CUmodule*|CUlibrary*|ncclComm_t*") &&
+        contains(before(parameters, ","), "*");
+    EXPECT_TRUE(known != nullptr || !makes_handle) << name << " would make a reused address look dead";
+    if (known == nullptr) continue;
+    unseen.erase(known->name);
+    const auto slots = slot_types(parameters);
+    EXPECT_EQ(slots.size(), split(parameters, ",").size()) << declaration;
+    EXPECT_LE(slots.size(), contains(parameters, "ncclUniqueId commId") ? 7U : 22U) << declaration;
+    const auto has_type = [&](const recorder::Operand& operand) {
+      const HandleKind* kind = handle_kind(kind_id(operand.kind));
+      return kind == nullptr || matches(slots.at(operand.slot), kind->c_types);
+    };
+    const bool is_given =
+        has(std::array{Effect::uses, Effect::destroys, Effect::registers, Effect::overwrites, Effect::queues},
+            known->effect);
+    EXPECT_TRUE(has_type(known->other)) << declaration;
+    EXPECT_TRUE(known->object.kind == record::Kind::none ||
+                (is_given ? has_type(known->object) : slots.at(known->object.slot) == "pointer"))
+        << declaration;
+  }
+  EXPECT_EQ(unseen, std::set<std::string>{"cuEventCreateFromEGLSync"});  // Its header needs EGL's.
 }
 
 TEST_F(Toolkit, ErrorsHaveTheRuntimesNamesAndTexts) {

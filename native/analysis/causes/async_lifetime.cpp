@@ -15,9 +15,9 @@ Lead in_host_callback(const Crash& crash) {
                            (crash.fault_in(RegionKind::unloaded_library) && crash.is_wild_jump()) ||
                            crash.fault_in(RegionKind::stack_guard);
   const Life* memory = crash.faulted_allocation();
-  const bool is_observed =
-      (data != nullptr && data->region == RegionKind::freed_chunk) || crash.fault_in(RegionKind::freed_chunk) ||
- (memory != nullptr && memory->destroyed && memory->kind != "device-memory");
+  const bool is_observed = (data != nullptr && data->region == RegionKind::freed_chunk) ||
+                           crash.fault_in(RegionKind::freed_chunk) ||
+                           (memory != nullptr && memory->destroyed && memory->kind != "device-memory");
   Finding finding = found(is_observed                      ? Confidence::certain
                           : is_ordinary && data == nullptr ? Confidence::possible
                                                            : Confidence::likely,
@@ -26,8 +26,8 @@ Lead in_host_callback(const Crash& crash) {
   finding.evidence.add(
       "It ran on the driver's callback thread: later than the code that queued it, which does not wait.");
   if (data != nullptr) finding.evidence.add("Its argument {:#x} {}.", data->address, region_phrase({data->region}));
-    finding.evidence.add("{}", fault_sentence(crash));
-  
+  finding.evidence.add("{}", fault_sentence(crash));
+
   finding.fixes.add(
       "Let the callback own what it uses: pass it a heap-allocated copy, or reference (a shared_ptr, a Tensor), that "
       "it releases itself.");

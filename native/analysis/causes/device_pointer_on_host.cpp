@@ -49,8 +49,9 @@ Lead device_pointer_on_host(const Crash& crash) {
   const Life* memory = crash.faulted_allocation();
   if (memory != nullptr && memory->kind != "device-memory") return std::nullopt;
   const auto confidence = memory != nullptr && !memory->destroyed ? Confidence::certain
-                          : error != nullptr || crash.fault_in(RegionKind::device_reservation) ? Confidence::likely
-                                                                                               : confidence_from_text(crash);
+                          : error != nullptr || crash.fault_in(RegionKind::device_reservation)
+                              ? Confidence::likely
+                              : confidence_from_text(crash);
   if (!confidence || may_come_from_dead_handle(crash)) return std::nullopt;
   Finding finding{.confidence = *confidence};
   const std::string caller = capitalised(culprit(crash));

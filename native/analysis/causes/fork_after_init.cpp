@@ -28,8 +28,8 @@ Lead fork_after_init(const Crash& crash) {
   const Milestone* fork = last_milestone(crash.snapshot, MilestoneKind::fork);
   if (fork != nullptr && fork->pid == crash.snapshot.pid) fork = nullptr;  // This is the parent.
   const Life* memory = crash.faulted_allocation();
-  const bool was_parents = fork != nullptr && memory != nullptr && !memory->destroyed && memory->kind != "device-memory" &&
-                           memory->created.time < fork->event.time;
+  const bool was_parents = fork != nullptr && memory != nullptr && !memory->destroyed &&
+                           memory->kind != "device-memory" && memory->created.time < fork->event.time;
   const bool lost_memory = was_parents || (lost_threads && crash.fault_in(RegionKind::device_gap));
   const bool fails_in_cuda = crash.in_cuda() && (lost_threads || (is_child && crash.is_text()));
   if (error == nullptr && !lost_memory && !fails_in_cuda) return std::nullopt;
@@ -39,8 +39,8 @@ Lead fork_after_init(const Crash& crash) {
 
   const bool is_stated = error != nullptr && error->kind == ErrorKind::forked;
   Finding finding = found((error != nullptr && lost_threads) || was_parents ? Confidence::certain
-                          : is_child || is_stated          ? Confidence::likely
-                                                           : Confidence::possible,
+                          : is_child || is_stated                           ? Confidence::likely
+                                                                            : Confidence::possible,
                           "{} used {} in a child that was forked after its parent had started CUDA.",
                           capitalised(culprit(crash)), lost_memory && error == nullptr ? "CUDA's memory" : "CUDA");
   if (crash.snapshot.forked == true) finding.evidence.add("The process is a forked child that has not called exec.");
@@ -50,7 +50,7 @@ Lead fork_after_init(const Crash& crash) {
   if (!lost_threads && runs_in_forked_worker(crash)) finding.evidence.add("The stack is that of a forked worker.");
   if (error != nullptr) finding.evidence.add("{}", said(*error));
   if (lost_memory) finding.evidence.add("{} A child does not inherit it.", fault_sentence(crash));
-    if (fork != nullptr) {
+  if (fork != nullptr) {
     finding.history.push_back(act_of(crash.snapshot, *fork));
     finding.evidence.add("It was {}.", finding.history.back().phrase());
   }

@@ -1,10 +1,10 @@
 #include <csignal>
 
+#include "analysis/blame.hpp"
 #include "analysis/causes/causes.hpp"
+#include "analysis/near_misses.hpp"
 #include "knowledge/apis.hpp"
 #include "knowledge/signals.hpp"
-#include "analysis/near_misses.hpp"
-#include "analysis/blame.hpp"
 
 namespace cuda_why {
 namespace {
@@ -47,19 +47,24 @@ Lead recorded_destroyed(const Crash& crash) {
   const Life* life = crash.dead_handle();
   if (life == nullptr || !crash.in_cuda() || died_in_shutdown(crash.snapshot, *life)) return std::nullopt;
   const Snapshot& snapshot = crash.snapshot;
-  Finding finding = found(Confidence::certain, "{}", misuse_sentence(snapshot, *life, crash.api_name(), default_blame(crash.stacks.front())));
+  Finding finding = found(Confidence::certain, "{}",
+                          misuse_sentence(snapshot, *life, crash.api_name(), default_blame(crash.stacks.front())));
   finding.history = acts_of(snapshot, *life);
-  finding.evidence.add("{}", life->died_with_context
-                                 ? "The recorder saw its context end, and nothing of its kind made at that address since."
-                                 : "The recorder saw it destroyed, and nothing of its kind made at that address since.");
-  if (const KnownError* double_free = crash.error({ErrorKind::double_free})) finding.evidence.add("{}", said(*double_free));
+  finding.evidence.add("{}",
+                       life->died_with_context
+                           ? "The recorder saw its context end, and nothing of its kind made at that address since."
+                           : "The recorder saw it destroyed, and nothing of its kind made at that address since.");
+  if (const KnownError* double_free = crash.error({ErrorKind::double_free}))
+    finding.evidence.add("{}", said(*double_free));
   const Life* earlier = find_where(snapshot.recording->lives, [&](const Life& other) {
-    return other.kind == life->kind && other.address == life->address && other.destroyed && other.created.time < life->created.time;
+    return other.kind == life->kind && other.address == life->address && other.destroyed &&
+           other.created.time < life->created.time;
   });
   // Either call may have been meant for an earlier holder of the address. One made at the same place is a loop's.
   if (earlier != nullptr && acts_of(snapshot, *earlier).front().phrase() != finding.history.front().phrase()) {
-    finding.evidence.add("The address was reused: before, it held one that was {}. A stale copy of that one would destroy this one.",
-                         life_phrase(snapshot, *earlier));
+    finding.evidence.add(
+        "The address was reused: before, it held one that was {}. A stale copy of that one would destroy this one.",
+        life_phrase(snapshot, *earlier));
   }
   finding.fixes.add("{}", misuse_fix(snapshot, *life, crash.api_name()));
   return finding;
@@ -68,12 +73,13 @@ Lead recorded_destroyed(const Crash& crash) {
 // Freed device memory is left to device-pointer-on-host: the host could not have used it while it lived either.
 Lead recorded_freed_memory(const Crash& crash) {
   const Life* memory = crash.faulted_allocation();
-  if (memory == nullptr || !memory->destroyed || memory->kind == "device-memory" || crash.doubtful_handle() != nullptr ||
-      died_in_shutdown(crash.snapshot, *memory))
+  if (memory == nullptr || !memory->destroyed || memory->kind == "device-memory" ||
+      crash.doubtful_handle() != nullptr || died_in_shutdown(crash.snapshot, *memory))
     return std::nullopt;
   // Something else may have been mapped there since, unless the driver has kept the addresses.
-  Finding finding = found(crash.fault_in(RegionKind::device_reservation) ? Confidence::certain : Confidence::likely, "{}",
-                          misuse_sentence(crash.snapshot, *memory, crash.api_name(), default_blame(crash.stacks.front())));
+  Finding finding =
+      found(crash.fault_in(RegionKind::device_reservation) ? Confidence::certain : Confidence::likely, "{}",
+            misuse_sentence(crash.snapshot, *memory, crash.api_name(), default_blame(crash.stacks.front())));
   finding.evidence.add("{}", fault_sentence(crash));
   finding.fixes.add("{}", misuse_fix(crash.snapshot, *memory, crash.api_name()));
   return finding;
@@ -189,7 +195,8 @@ Lead inferred_from_call(const Crash& crash) {
 }  // namespace
 
 Lead stale_handle(const Crash& crash) {
-  Lead finding = first_of(crash, {recorded_destroyed, recorded_freed_memory, seen_freed, reported_destroyed, inferred_from_call});
+  Lead finding =
+      first_of(crash, {recorded_destroyed, recorded_freed_memory, seen_freed, reported_destroyed, inferred_from_call});
   if (finding && !crash.snapshot.recording) finding->next_step = "See who destroyed it: cuda-why run -- PROGRAM";
   return finding;
 }

@@ -1,8 +1,8 @@
 #include "analysis/blame.hpp"
 #include "analysis/causes/causes.hpp"
 #include "analysis/library_sets.hpp"
-#include "knowledge/apis.hpp"
 #include "analysis/near_misses.hpp"
+#include "knowledge/apis.hpp"
 
 namespace cuda_why {
 namespace {
@@ -96,10 +96,12 @@ Lead after_finalisation(const Crash& crash) {
 }
 
 Lead recorded_after_shutdown(const Crash& crash) {
-  const Life* life = crash.in_cuda() && crash.dead_handle() != nullptr ? crash.dead_handle() : crash.faulted_allocation();
+  const Life* life =
+      crash.in_cuda() && crash.dead_handle() != nullptr ? crash.dead_handle() : crash.faulted_allocation();
   if (life == nullptr || !died_in_shutdown(crash.snapshot, *life)) return std::nullopt;
-  Finding finding = found(Confidence::certain, "{}",
-                          misuse_sentence(crash.snapshot, *life, crash.api_name(), default_blame(crash.stacks.front())));
+  Finding finding =
+      found(Confidence::certain, "{}",
+            misuse_sentence(crash.snapshot, *life, crash.api_name(), default_blame(crash.stacks.front())));
   if (life != crash.faulted_allocation()) finding.history = acts_of(crash.snapshot, *life);
   finding.evidence.add("The recorder saw exit begin, and then the CUDA runtime's own handler end the context.");
   add_general_fixes(crash, finding);
@@ -195,8 +197,9 @@ Lead while_another_thread_exits(const Crash& crash) {
   finding.evidence.add(
       "Thread {} is {}.", exiting->thread->id ? std::to_string(*exiting->thread->id) : exiting->thread->name,
       exiting->phase == Phase::exit ? "in exit, which destroys the state of CUDA's libraries" : "shutting Python down");
-    weigh_handles(crash, finding);
-  if (const Milestone* exit = last_milestone(crash.snapshot, MilestoneKind::exit)) finding.history.push_back(act_of(crash.snapshot, *exit));
+  weigh_handles(crash, finding);
+  if (const Milestone* exit = last_milestone(crash.snapshot, MilestoneKind::exit))
+    finding.history.push_back(act_of(crash.snapshot, *exit));
   finding.fixes.add(
       "Stop and join the thread, and synchronise its streams, before main returns or exit is called. Detached and "
       "daemon threads are not waited for.");
@@ -243,8 +246,8 @@ Lead called_while_ending(const Crash& crash) {
 }  // namespace
 
 Lead teardown_order(const Crash& crash) {
-  return first_of(crash, {after_finalisation, recorded_after_shutdown, refused_by_shutdown, while_another_thread_exits, in_own_exit_handler,
-                          called_while_ending});
+  return first_of(crash, {after_finalisation, recorded_after_shutdown, refused_by_shutdown, while_another_thread_exits,
+                          in_own_exit_handler, called_while_ending});
 }
 
 }  // namespace cuda_why

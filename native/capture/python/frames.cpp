@@ -2,11 +2,10 @@
 
 #include <fmt/core.h>
 
-
 #include "capture/python/line_table.hpp"
-#include "support/text.hpp"
-#include "knowledge/python_layout.hpp"
 #include "knowledge/libraries.hpp"
+#include "knowledge/python_layout.hpp"
+#include "support/text.hpp"
 
 namespace cuda_why {
 namespace {
@@ -23,7 +22,8 @@ std::optional<PythonLayout> find_python_layout(const Process& process) {
         module.is_program || is_python_interpreter(module.path) ? module.exported("_PyRuntime") : std::nullopt;
     if (!runtime) continue;
     const uint32_t version = process.get<uint32_t>(module.exported("Py_Version").value_or(0)).value_or(0);
-    const int minor = python_minor(version, module.exported("Py_NewRef").has_value(), module.exported("PyCMethod_New").has_value());
+    const int minor =
+        python_minor(version, module.exported("Py_NewRef").has_value(), module.exported("PyCMethod_New").has_value());
     auto layout = python_layout(minor, process.bytes(*runtime, kPythonOffsetsSize));
     if (layout) layout->runtime = *runtime;
     return layout;
@@ -141,7 +141,7 @@ std::vector<SourceLine> name_python_calls(const Process& process, std::span<cons
   for (const record::PythonCall& call : layout ? calls : calls.first(0)) {
     const Reader reader{process, *layout};
     // A module's top-level code is freed once it has been imported.
-    const bool is_same = static_cast<uint32_t>(reader.pointer(call.code + layout->name))  == call.name;
+    const bool is_same = static_cast<uint32_t>(reader.pointer(call.code + layout->name)) == call.name;
     if (const auto line = is_same ? reader.place(call.code, call.offset) : std::nullopt) lines.push_back(*line);
   }
   return lines;

@@ -24,10 +24,26 @@ std::span<const T> leading(const std::array<T, Size>& values, size_t count) {
 }  // namespace
 
 std::string_view kind_id(record::Kind kind) {
-  constexpr auto kIds = std::to_array<std::string_view>(
-      {"", "stream", "event", "context", "module", "library", "device-memory", "managed-memory", "pinned-memory",
-       "registered-memory", "callback", "cublas", "cublaslt", "cublaslt-matmul", "cublaslt-layout",
-       "cublaslt-preference", "cublaslt-transform", "cudnn", "cudnn-tensor", "nccl"});
+  constexpr auto kIds = std::to_array<std::string_view>({"",
+                                                         "stream",
+                                                         "event",
+                                                         "context",
+                                                         "module",
+                                                         "library",
+                                                         "device-memory",
+                                                         "managed-memory",
+                                                         "pinned-memory",
+                                                         "registered-memory",
+                                                         "callback",
+                                                         "cublas",
+                                                         "cublaslt",
+                                                         "cublaslt-matmul",
+                                                         "cublaslt-layout",
+                                                         "cublaslt-preference",
+                                                         "cublaslt-transform",
+                                                         "cudnn",
+                                                         "cudnn-tensor",
+                                                         "nccl"});
   static_assert(kIds.size() == static_cast<size_t>(record::Kind::nccl) + 1);
   return static_cast<size_t>(kind) < kIds.size() ? kIds[static_cast<size_t>(kind)] : "";
 }
@@ -42,7 +58,8 @@ void EventNamer::disown_if_unloaded(Frame& frame, uint64_t time) const {
     return milestone.event.time > time && pc >= milestone.start && pc < milestone.end;
   });
   const Module* module = process_.module_at(pc);
-  if (unload != nullptr && (module == nullptr || module->start != unload->start || module->path != text_of(unload->path))) {
+  if (unload != nullptr &&
+      (module == nullptr || module->start != unload->start || module->path != text_of(unload->path))) {
     frame = {.pc = pc, .function = fmt::format("{}+{:#x}", base_name(text_of(unload->path)), pc - unload->start)};
   } else if (module != nullptr && module->file() != nullptr && !arch::follows_call(process_, pc)) {
     frame = {.pc = pc};
@@ -69,7 +86,8 @@ Event EventNamer::name(const record::Event& event) const {
 
 Life EventNamer::name(const RecordedObject& recorded) const {
   const record::Story story = process_.get<record::Story>(recorded.story).value_or(record::Story{});
-  Life life{.kind = std::string(kind_id(recorded.object.kind)), .address = recorded.address, .created = name(story.created)};
+  Life life{
+      .kind = std::string(kind_id(recorded.object.kind)), .address = recorded.address, .created = name(story.created)};
   if (is_memory(recorded.object.kind)) life.size = recorded.object.size;
   if (recorded.object.state == record::State::dead) life.destroyed = name(story.destroyed);
   life.died_with_context = recorded.object.died_with_context != 0;

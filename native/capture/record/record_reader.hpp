@@ -28,7 +28,8 @@ class RecordReader {
   template <class Entry, size_t Size>
   static std::vector<Entry> entries_of(const record::Ring<Entry, Size>& ring) {
     std::vector<Entry> entries;
-    for (uint64_t i = ring.added - std::min(ring.added, Size); i != ring.added; ++i) entries.push_back(ring.entries[i % Size]);
+    for (uint64_t i = ring.added - std::min(ring.added, Size); i != ring.added; ++i)
+      entries.push_back(ring.entries[i % Size]);
     return entries;
   }
 

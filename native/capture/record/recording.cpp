@@ -18,7 +18,11 @@ constexpr size_t kMilestonesOfAKind = 3;
 class RecordingBuilder {
  public:
   RecordingBuilder(const Process& process, const RecordReader& reader, FrameNamer& frames, Snapshot& snapshot)
-      : process_(process), reader_(reader), record_(reader.record()), namer_(process, record_, frames), snapshot_(snapshot) {}
+      : process_(process),
+        reader_(reader),
+        record_(reader.record()),
+        namer_(process, record_, frames),
+        snapshot_(snapshot) {}
 
   Recording build(const Stack& stack) {
     if (record_.crash_time != 0) recording_.crash_time = static_cast<double>(record_.crash_time / 1000) / 1e6;
@@ -38,7 +42,8 @@ class RecordingBuilder {
  private:
   std::optional<Address> fault_address() const {
     if (!snapshot_.fault_region) return std::nullopt;
-    return snapshot_.signal->address || !snapshot_.instruction ? snapshot_.signal->address : snapshot_.instruction->address;
+    return snapshot_.signal->address || !snapshot_.instruction ? snapshot_.signal->address
+                                                               : snapshot_.instruction->address;
   }
 
   std::vector<Trouble> troubles(const auto& ring, size_t most) const {
@@ -46,7 +51,8 @@ class RecordingBuilder {
     std::erase_if(entries, [](const record::Trouble& trouble) { return trouble.count == 0; });
     std::ranges::sort(entries, {}, [](const record::Trouble& trouble) { return trouble.call.time; });
     std::vector<Trouble> named;
-    for (const record::Trouble& trouble : std::span(entries).last(std::min(most, entries.size()))) named.push_back(namer_.name(trouble));
+    for (const record::Trouble& trouble : std::span(entries).last(std::min(most, entries.size())))
+      named.push_back(namer_.name(trouble));
     return named;
   }
 
@@ -60,7 +66,8 @@ class RecordingBuilder {
       if (!held_fault && ++kept[std::min(milestone->kind, record::MilestoneKind::exit)] > kMilestonesOfAKind) continue;
       recording_.milestones.insert(recording_.milestones.begin(), namer_.name(*milestone));
       if (!held_fault) continue;
-      snapshot_.fault_region = {RegionKind::unloaded_library, milestone->start, milestone->end, recording_.milestones.front().path};
+      snapshot_.fault_region = {RegionKind::unloaded_library, milestone->start, milestone->end,
+                                recording_.milestones.front().path};
       may_be_unloaded = false;
     }
   }
@@ -103,7 +110,8 @@ class RecordingBuilder {
 
   // The function may have left no frame, and its argument may be lost; either alone counts if it leaves no choice.
   void add_queuing_of(const ApiCall& callback) {
-    const Buffer* data = find_where(snapshot_.buffers, [](const Buffer& buffer) { return buffer.role == "callback data"; });
+    const Buffer* data =
+        find_where(snapshot_.buffers, [](const Buffer& buffer) { return buffer.role == "callback data"; });
     std::optional<record::Event> exact;
     std::vector<record::Event> partial;
     for (const RecordedObject& each : reader_.all_objects()) {
@@ -147,16 +155,19 @@ void add_recording(const Process& process, const Stack& stack, FrameNamer& frame
   const RecordReader reader(process, *address);
   const record::Record& record = reader.record();
   if (record.version != record::kVersion) {
-    return snapshot.gaps.push_back(fmt::format(
-        "The recorder's record has version {}, and this cuda-why reads up to {}; upgrade cuda-why.", record.version, record::kVersion));
+    return snapshot.gaps.push_back(
+        fmt::format("The recorder's record has version {}, and this cuda-why reads up to {}; upgrade cuda-why.",
+                    record.version, record::kVersion));
   }
   if (!reader.is_whole()) {
     snapshot.gaps.emplace_back("The recorder's record is cut short, so it is not used.");
     return;
   }
-  if (record.lost != 0) snapshot.gaps.emplace_back("The recorder missed some calls, so the lives of handles are not used.");
+  if (record.lost != 0)
+    snapshot.gaps.emplace_back("The recorder missed some calls, so the lives of handles are not used.");
   if (record.forgotten != 0)
-    snapshot.gaps.push_back(fmt::format("The recorder ran out of room, and forgot {}.", count_of(record.forgotten, "live object")));
+    snapshot.gaps.push_back(
+        fmt::format("The recorder ran out of room, and forgot {}.", count_of(record.forgotten, "live object")));
   snapshot.recording = RecordingBuilder(process, reader, frames, snapshot).build(stack);
 }
 

@@ -1,10 +1,10 @@
 #include "capture/stack/name_frames.hpp"
 
+#include "capture/record/record_reader.hpp"
 #include "capture/x86_64/calls.hpp"
 #include "knowledge/libraries.hpp"
 #include "support/names.hpp"
 #include "support/text.hpp"
-#include "capture/record/record_reader.hpp"
 
 namespace cuda_why {
 namespace {

@@ -4,10 +4,10 @@
 
 #include <chrono>
 
+#include <csignal>
 #include "capture/targets/core_notes.hpp"
 #include "support/file.hpp"
 #include "support/text.hpp"
-#include <csignal>
 
 namespace cuda_why {
 namespace {
@@ -45,8 +45,7 @@ void read_proc_files(int pid, TargetFacts& facts) {
   facts.time = std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
 
   const std::vector<std::string> fields = status_fields(pid);
-  if (fields.size() > 6)
-    facts.forked = (std::strtoull(fields[6].c_str(), nullptr, 10) & kForkedWithoutExec) != 0;
+  if (fields.size() > 6) facts.forked = (std::strtoull(fields[6].c_str(), nullptr, 10) & kForkedWithoutExec) != 0;
 
   const std::string driver = proc_file("driver/nvidia/version");
   const auto words = split(before(driver, "\n"), " ");
@@ -57,7 +56,8 @@ void read_proc_files(int pid, TargetFacts& facts) {
 
 std::string root_of(int pid) {
   const std::string root = fmt::format("/proc/{}/root", pid);
-  const bool sees_ours = is_same_file(root, "/") && is_same_file(fmt::format("/proc/{}/ns/mnt", pid), "/proc/self/ns/mnt");
+  const bool sees_ours =
+      is_same_file(root, "/") && is_same_file(fmt::format("/proc/{}/ns/mnt", pid), "/proc/self/ns/mnt");
   return sees_ours || !is_folder(root) ? "" : root;
 }
 

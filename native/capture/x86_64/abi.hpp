@@ -28,7 +28,8 @@ constexpr auto kCalleeSaved = std::to_array<unsigned>({3, 6, 12, 13, 14, 15});
 constexpr auto kUserRegsSlots = std::to_array<unsigned>({10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 16});
 constexpr unsigned kUserRegsThreadPointerSlot = 21;
 // And in a signal handler's gregset_t.
-constexpr auto kSignalContextSlots = std::to_array<unsigned>({13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7, 16});
+constexpr auto kSignalContextSlots =
+    std::to_array<unsigned>({13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7, 16});
 
 constexpr unsigned kPltRelocation = R_X86_64_JUMP_SLOT;
 constexpr unsigned kGotRelocation = R_X86_64_GLOB_DAT;

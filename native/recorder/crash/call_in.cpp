@@ -67,7 +67,8 @@ void call_in(Greeting& greeting) {
   greeting.thread = static_cast<int>(syscall(SYS_gettid));
   greeting.thread_pointer = pthread_self();
   size_t next = 0;
-  for (const uint64_t type : {AT_PHDR, AT_RANDOM, AT_EXECFN, AT_SYSINFO_EHDR}) greeting.auxv[next++] = {type, getauxval(type)};
+  for (const uint64_t type : {AT_PHDR, AT_RANDOM, AT_EXECFN, AT_SYSINFO_EHDR})
+    greeting.auxv[next++] = {type, getauxval(type)};
 
   const Connection connection;
   if (reporter.size == 0 || !connection.open() || !connection.send(&greeting, sizeof greeting)) return;
@@ -87,7 +88,8 @@ bool find_reporter() {
 void report_crash(const siginfo_t& signal, const ucontext_t& context) {
   if (crashed_process.exchange(getpid()) == getpid()) return wait_for_crash_report();
   the_record.crash_time = now();
-  Greeting greeting{.signal = signal.si_signo, .code = signal.si_code, .field = reinterpret_cast<uint64_t>(signal.si_addr)};
+  Greeting greeting{
+      .signal = signal.si_signo, .code = signal.si_code, .field = reinterpret_cast<uint64_t>(signal.si_addr)};
   std::memcpy(greeting.registers, context.uc_mcontext.gregs, sizeof greeting.registers);
   call_in(greeting);
   if (getpid() == 1) crashed_process = 0;  // A container's first process survives a signal that was sent to it.
@@ -103,7 +105,8 @@ void report_near_misses() {
 
 void wait_for_crash_report() {
   const timespec tenth{.tv_nsec = 100'000'000};
-  for (unsigned waited = 0; crashed_process != 0 && crashed_process == getpid() && waited < protocol::kPatience * 10; ++waited)
+  for (unsigned waited = 0; crashed_process != 0 && crashed_process == getpid() && waited < protocol::kPatience * 10;
+       ++waited)
     syscall(SYS_nanosleep, &tenth, nullptr);
 }
 

@@ -60,7 +60,8 @@ void start_signal_stacks() {
   is_started = pthread_key_create(&owner_key, release_stack) == 0;
 }
 
-EXPORTED int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, Routine routine, void* argument) noexcept {
+EXPORTED int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, Routine routine,
+                            void* argument) noexcept {
   void* stack = is_started ? map_guarded(kStackSize) : nullptr;
   if (stack == nullptr) return real_pthread_create(thread, attributes, routine, argument);
   *static_cast<Start*>(stack) = {routine, argument};

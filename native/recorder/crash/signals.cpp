@@ -32,7 +32,8 @@ void on_fatal_signal(int number, siginfo_t* info, void* context) {
   const std::array<uint64_t, 4> default_action{};  // In the kernel's form.
   syscall(SYS_rt_sigaction, number, &default_action, nullptr, 8);
   const long thread = syscall(SYS_gettid);
-  if (syscall(SYS_rt_tgsigqueueinfo, getpid(), thread, number, info) != 0) syscall(SYS_tgkill, getpid(), thread, number);
+  if (syscall(SYS_rt_tgsigqueueinfo, getpid(), thread, number, info) != 0)
+    syscall(SYS_tgkill, getpid(), thread, number);
   errno = before;
 }
 
@@ -73,7 +74,8 @@ void catch_fatal_signals() {
   is_catching = true;
   for (const int number : kFatalSignals) {
     Action present{};
-    if (real_sigaction(number, nullptr, &present) == 0 && present.sa_handler == SIG_DFL) sigaction(number, &present, nullptr);
+    if (real_sigaction(number, nullptr, &present) == 0 && present.sa_handler == SIG_DFL)
+      sigaction(number, &present, nullptr);
   }
 }
 
@@ -99,7 +101,8 @@ EXPORTED sighandler_t signal(int number, sighandler_t handler) noexcept {
 }
 
 EXPORTED sighandler_t __sysv_signal(int number, sighandler_t handler) noexcept {
-  return is_caught(number) ? set_handler(number, handler, SA_RESETHAND | SA_NODEFER) : real_sysv_signal(number, handler);
+  return is_caught(number) ? set_handler(number, handler, SA_RESETHAND | SA_NODEFER)
+                           : real_sysv_signal(number, handler);
 }
 
 }  // namespace cuda_why::recorder

@@ -79,8 +79,8 @@ bool LoadedObject::write(uint64_t& word, uint64_t value) const {
     if (segment.p_type == PT_GNU_RELRO)
       is_sealed = address >= page_of(start) && address < page_of(start + segment.p_memsz);
     if (segment.p_type != PT_LOAD || address - start >= segment.p_memsz) continue;
-    protection = PROT_READ | ((segment.p_flags & PF_W) != 0 ? PROT_WRITE : 0) |
-                 ((segment.p_flags & PF_X) != 0 ? PROT_EXEC : 0);
+    protection =
+        PROT_READ | ((segment.p_flags & PF_W) != 0 ? PROT_WRITE : 0) | ((segment.p_flags & PF_X) != 0 ? PROT_EXEC : 0);
   }
   if (protection == 0 || address % sizeof word != 0) return false;
   if (is_sealed) protection = PROT_READ;

@@ -1,7 +1,5 @@
 #include "recorder/intercept/redirect.hpp"
 
-
-
 #include <algorithm>
 #include <cstring>
 
@@ -27,7 +25,8 @@ bool is_provider(const char* file) {
 void redirect_symbols(const LoadedObject& provider) {
   for (Elf64_Sym& symbol : provider.symbols()) {
     const uint64_t target = provider.bias() + symbol.st_value;
-    if (symbol.st_shndx == SHN_UNDEF || ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || !provider.contains(target)) continue;
+    if (symbol.st_shndx == SHN_UNDEF || ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || !provider.contains(target))
+      continue;
     offer_driver_function(provider.name_of(symbol), target);
     const KnownFunction* known = find_function(provider.name_of(symbol));
     if (known != nullptr && !provider.write(symbol.st_value, thunk_for(target, *known) - provider.bias()))
@@ -53,8 +52,8 @@ void redirect_bindings(const LoadedObject& user, const LoadedObject& provider) {
 void redirect_new_libraries() {
   static uint64_t loads_seen = 0;
   uint64_t loads = 0;
-  dl_iterate_phdr([](dl_phdr_info* info, size_t, void* out) { return *static_cast<uint64_t*>(out) = info->dlpi_adds, 1; },
-                  &loads);
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, size_t, void* out) { return *static_cast<uint64_t*>(out) = info->dlpi_adds, 1; }, &loads);
   if (loads == loads_seen) return;
   size_t count = 0;
   for_each_object([&](const dl_phdr_info&) { ++count; });

@@ -75,6 +75,7 @@ int Call::forward() const {
   const auto start = reinterpret_cast<uint64_t>(this + 1);
   const auto call = [&](const StackArguments& rest) {
     const auto& [a, b, c, d, e, f] = registers;
+
     return reinterpret_cast<Target*>(the_record.functions[function].target)(a, b, c, d, e, f, rest);
   };
   const size_t size = readable_size(start);

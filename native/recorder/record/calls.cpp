@@ -31,7 +31,8 @@ Trouble* note_misuse_of(const Call& call, const Operand& operand) {
 }
 
 void note_creation(const Call& call) {
-  const auto [kind, slot] = call.known().object;
+  const Kind kind = call.known().object.kind;
+  const size_t slot = call.known().object.slot;
   const uint64_t first = call.argument(slot);
   const uint64_t second = call.argument(slot + 1);
   const auto create = [&](uint64_t address, uint64_t size, uint64_t context = 0) {
@@ -40,7 +41,8 @@ void note_creation(const Call& call) {
   if (first == 0) return;
   switch (call.known().effect) {
     case Effect::creates: return create(at<uint64_t>(first), is_memory(kind) ? second : 0);
-    case Effect::creates_in_context: return create(at<uint64_t>(first), is_memory(kind) ? second : 0, current_context());
+    case Effect::creates_in_context:
+      return create(at<uint64_t>(first), is_memory(kind) ? second : 0, current_context());
     case Effect::creates_pitched:
       return create(at<uint64_t>(first), at<uint64_t>(second) * call.argument(3), current_context());
     case Effect::creates_several:
@@ -94,7 +96,8 @@ void end_context(const Call& call, uint64_t context) {
 // The address is given up before the call, because another thread may be handed it before the call returns.
 [[gnu::noinline]] int forward_destruction(const Call& call) {
   const uint64_t address = call.argument(call.known().object.slot);
-  const uint64_t serial = address != 0 ? begin_destruction(call.known().object.kind, address, event_here(call.function)) : 0;
+  const uint64_t serial =
+      address != 0 ? begin_destruction(call.known().object.kind, address, event_here(call.function)) : 0;
   const int status = call.forward();
   if (serial != 0) end_destruction(address, serial, !has_failed(call.known(), status));
   return status;

@@ -56,7 +56,8 @@ Rule read_rule(uint64_t pc) {
   const bool is_plain = (state.cfa_register == kStackPointer || state.cfa_register == kFramePointer) &&
                         state.how[kReturnAddress] == kSavedAtOffset && state.offsets[kReturnAddress] == -8 &&
                         (is_saved || state.how[kFramePointer] == kUnchanged);
-  if (!is_plain || static_cast<uint64_t>(state.cfa_offset) >= kLargestFrame || saved_at < 0 || saved_at >= 1024) return rule;
+  if (!is_plain || static_cast<uint64_t>(state.cfa_offset) >= kLargestFrame || saved_at < 0 || saved_at >= 1024)
+    return rule;
   rule.frame_words = state.cfa_offset / 8;
   rule.is_base_frame_pointer = state.cfa_register == kFramePointer;
   rule.saved_frame_pointer = saved_at;

@@ -103,7 +103,8 @@ bool add_owner(Kind kind, uint64_t address) {
 
 void forget_object(Kind kind, uint64_t address) {
   if (!may_be_dead(kind, address)) return;
-  if (const Lock lock(locks[bucket_of(address)]); lock) drop(table().buckets[bucket_of(address)], kind, address, UINT64_MAX);
+  if (const Lock lock(locks[bucket_of(address)]); lock)
+    drop(table().buckets[bucket_of(address)], kind, address, UINT64_MAX);
 }
 
 uint64_t begin_destruction(Kind kind, uint64_t address, const Event& event) {
@@ -149,12 +150,14 @@ bool may_be_dead(Kind kind, uint64_t address) {
 
 // A destroying call may itself use what it destroys. On another thread, the same is a race with it.
 bool describe_dead(Trouble& misuse) {
-  return the_record.lost == 0 && with_latest(misuse.kind, misuse.address, [&](const Object& object, const Story& story) {
-    misuse.kind = object.kind;
-    misuse.died_with_context = object.died_with_context;
-    misuse.story = story;
-    return object.state == State::dead || (object.state == State::dying && story.destroyed.thread != thread_id());
-  });
+  return the_record.lost == 0 &&
+         with_latest(misuse.kind, misuse.address, [&](const Object& object, const Story& story) {
+           misuse.kind = object.kind;
+           misuse.died_with_context = object.died_with_context;
+           misuse.story = story;
+           return object.state == State::dead ||
+                  (object.state == State::dying && story.destroyed.thread != thread_id());
+         });
 }
 
 }  // namespace cuda_why::recorder

@@ -1,4 +1,5 @@
-// The table of lives. An address keeps its last two; a full bucket drops its oldest dead object, and only then a live one.
+// The table of lives. An address keeps its last two; a full bucket drops its oldest dead object, and only then a live
+// one.
 #pragma once
 
 #include "recorder/base.hpp"

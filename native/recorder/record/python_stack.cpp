@@ -27,7 +27,8 @@ const PythonLayout* find_layout() {
   static constinit PythonLayout layout;
   static constinit std::atomic<bool> is_known = false;
   if (is_known.load(std::memory_order_acquire)) return &layout;
-  const int minor = python_minor(&Py_Version != nullptr ? Py_Version : 0, Py_NewRef != nullptr, PyCMethod_New != nullptr);
+  const int minor =
+      python_minor(&Py_Version != nullptr ? Py_Version : 0, Py_NewRef != nullptr, PyCMethod_New != nullptr);
   const auto found = _PyRuntime != nullptr ? python_layout(minor, {_PyRuntime, kPythonOffsetsSize}) : std::nullopt;
   has_failed = !found;
   if (!found) return nullptr;
@@ -45,7 +46,8 @@ T read(uint64_t address) {
 }  // namespace
 
 void add_python_stack(Event& event) {
-  if (has_failed || Py_IsInitialized == nullptr || PyGILState_GetThisThreadState == nullptr || Py_IsInitialized() == 0) return;
+  if (has_failed || Py_IsInitialized == nullptr || PyGILState_GetThisThreadState == nullptr || Py_IsInitialized() == 0)
+    return;
   const PythonLayout* layout = find_layout();
   const uint64_t thread = PyGILState_GetThisThreadState();
   if (layout == nullptr || thread == 0) return;

@@ -1,0 +1,123 @@
+// Usage: signals MODE. Ends in some way, or looks at the state that the recorder has to hide.
+#include <setjmp.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <functional>
+#include <map>
+#include <string>
+#include <thread>
+
+extern "C" [[gnu::noipa]] void write_null() { *static_cast<volatile int*>(nullptr) = 1; }
+
+extern "C" [[gnu::noipa]] int recurse(int depth) {
+  volatile char space[256]{};
+  return depth < 0 ? 0 : recurse(depth + 1) + space[depth % 256];
+}
+
+extern "C" [[gnu::noipa]] void sleeper() {
+  for (;;) pause();
+}
+
+namespace {
+
+sigjmp_buf recovery;
+
+void handle(void (*handler)(int), int flags = 0) {
+  struct sigaction action {};
+  action.sa_handler = handler;
+  action.sa_flags = flags;
+  sigaction(SIGSEGV, &action, nullptr);
+}
+
+void recover_often() {
+  handle([](int) { siglongjmp(recovery, 1); });
+  for (volatile int i = 0; i < 1000; i = i + 1) {
+    if (sigsetjmp(recovery, 1) == 0) write_null();
+  }
+  std::puts("recovered");
+}
+
+void print_state() {
+  for (int number = 1; number < 32; ++number) {
+    struct sigaction action {};
+    sigset_t blocked;
+    sigaction(number, nullptr, &action);
+    sigprocmask(SIG_BLOCK, nullptr, &blocked);
+    std::printf("%d %p %d\n", number, reinterpret_cast<void*>(action.sa_handler), sigismember(&blocked, number));
+  }
+  const auto print_stack = [] {
+    stack_t stack{};
+    sigaltstack(nullptr, &stack);
+    std::printf("%p %d\n", stack.ss_sp, stack.ss_flags);
+  };
+  print_stack();
+  std::thread(print_stack).join();
+  std::printf("%d %d\n", std::signal(SIGBUS, SIG_IGN) == SIG_DFL, std::signal(SIGBUS, SIG_DFL) == SIG_IGN);
+  std::printf("%d %d\n", wait(nullptr), dup(0));
+}
+
+void beside_sleeper(void (*then)()) {
+  std::thread(sleeper).detach();
+  usleep(200'000);
+  then();
+}
+
+void with_signals_blocked() {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, nullptr);
+  write_null();
+}
+
+void crash_as_main_returns() {
+  static std::atomic<bool> is_crashing;
+  std::thread([] { is_crashing = true, write_null(); }).detach();
+  while (!is_crashing) {
+  }
+  usleep(5000);
+}
+
+void count_terminations() {
+  static volatile sig_atomic_t count = 0;
+  std::signal(SIGTERM, [](int) { count = count + 1; });
+  std::puts("ready");
+  std::fflush(stdout);
+  while (count == 0) usleep(1000);
+  usleep(300'000);
+  std::exit(10 + count);
+}
+
+const std::map<std::string, std::function<void()>> kModes{
+    {"null", write_null},
+    {"abort", [] { std::abort(); }},
+    {"overflow", [] { recurse(0); }},
+    {"overflow-on-thread", [] { std::thread(recurse, 0).join(); }},
+    {"beside-sleeper", [] { beside_sleeper(write_null); }},
+    {"two-at-once", [] { std::thread(write_null).detach(), write_null(); }},
+    {"as-main-returns", crash_as_main_returns},
+    {"restores-default", [] { handle([](int number) { std::signal(number, SIG_DFL), raise(number); }), write_null(); }},
+    {"one-shot", [] { handle([](int) {}, SA_RESETHAND), write_null(); }},
+    {"closed-descriptors", [] { closefrom(0), write_null(); }},
+    {"not-dumpable", [] { prctl(PR_SET_DUMPABLE, 0), write_null(); }},
+    {"blocked", with_signals_blocked},
+    {"recovers", recover_often},
+    {"handler-exits", [] { handle([](int) { _exit(7); }), write_null(); }},
+    {"state", print_state},
+    {"terminations", count_terminations},
+    {"threads",
+     [] {
+       for (int i = 0; i < 40000; ++i) std::thread([] {}).join();
+     }},
+    {"leak", [] { std::thread([] { std::printf("%d\n", strdup("lost")[0]); }).join(); }},
+};
+
+}  // namespace
+
+int main(int, char** argv) { kModes.at(argv[1])(); }
