@@ -145,8 +145,8 @@ int cuStreamSynchronize(Object* stream) {
     return use(stream) + variant +                                                                           \
            static_cast<int>(a + 2 * b + 3 * c + 4 * d + 5 * e + 6 * f + 7 * g + 8 * h + 10 * j + 11 * k);    \
   }
-LAUNCH(cuLaunchKernel, 0)
-LAUNCH(cuLaunchKernel_ptsz, 100000)
+LAUNCH(cuLaunchCooperativeKernel, 0)
+LAUNCH(cuLaunchCooperativeKernel_ptsz, 100000)
 #undef LAUNCH
 
 int cuCtxCreate_v2(void** made, unsigned flags, int device) { return *made = new long(flags + device), kSuccess; }
@@ -177,7 +177,8 @@ int cuGetProcAddress_v2(const char* symbol, void** function, int version, uint64
       ENTRY(cuLaunchHostFunc, ),
       ENTRY(cuCtxDestroy, _v2),
       ENTRY(cuCtxGetCurrent, ),
-      {"cuLaunchKernel", reinterpret_cast<void*>(flags == kPerThreadStream ? cuLaunchKernel_ptsz : cuLaunchKernel)},
+      {"cuLaunchCooperativeKernel",
+       reinterpret_cast<void*>(flags == kPerThreadStream ? cuLaunchCooperativeKernel_ptsz : cuLaunchCooperativeKernel)},
       {"cuCtxCreate",
        version >= 12050 ? reinterpret_cast<void*>(cuCtxCreate_v4) : reinterpret_cast<void*>(cuCtxCreate_v2)}};
 #undef ENTRY

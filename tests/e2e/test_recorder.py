@@ -194,7 +194,7 @@ def test_the_real_cublaslt_is_seen_however_it_is_bound(workshop, flags):
 
 def test_under_another_allocator_the_record_still_knows(built):
     diagnosis = one_report(built / "stream_twice-shared", env=environment(LD_PRELOAD="libjemalloc.so.2"))
-    assert verdict_of(diagnosis) == ("stale-handle", "certain")
+    assert "destroyed again by cudaStreamDestroy" in misuse_in(diagnosis)["summary"]
 
 
 @pytest.mark.parametrize("minor", range(9, 16))

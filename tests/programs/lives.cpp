@@ -52,9 +52,10 @@ using Launch = int(long, long, long, long, long, long, long, long, void*, long, 
 
 void print_variants() {
   for (const uint64_t flags : {0, 2, 0})
-    std::printf("%d\n", from_driver<Launch>("cuLaunchKernel", 13000, flags)(1, 2, 3, 4, 5, 6, 7, 8, nullptr, 10, 11));
+    std::printf("%d\n", from_driver<Launch>("cuLaunchCooperativeKernel", 13000, flags)(1, 2, 3, 4, 5, 6, 7, 8, nullptr,
+                                                                                       10, 11));
   void* driver = dlopen("libcuda.so.1", RTLD_NOW);
-  for (const char* name : {"cuLaunchKernel", "cuLaunchKernel_ptsz"})
+  for (const char* name : {"cuLaunchCooperativeKernel", "cuLaunchCooperativeKernel_ptsz"})
     std::printf("%d\n", reinterpret_cast<Launch*>(dlsym(driver, name))(1, 2, 3, 4, 5, 6, 7, 8, nullptr, 10, 11));
   long* context = nullptr;
   from_driver<int(long**, unsigned, int)>("cuCtxCreate", 3020)(&context, 4, 1);

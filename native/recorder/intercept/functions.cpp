@@ -9,8 +9,11 @@ using enum Effect;
 using enum record::Kind;
 
 // Lives are recorded at the driver, which a static runtime calls too. The shared runtime is here for the errors that
-// never reach the driver. None of these takes a floating-point value, or more than 16 words on the stack;
-// tests/unit/toolkit_test.cpp checks that, and each operand, against the headers.
+// never reach the driver. Ordinary launches and matrix products are left out: a thunk costs a launch 3%, and after a
+// crash their handles are read from the stack.
+//
+// None of these takes a floating-point value, or more than 16 words on the stack; tests/unit/toolkit_test.cpp checks
+// that, and each operand, against the headers.
 constexpr auto kFunctions = std::to_array<KnownFunction>({
     {"cuGetProcAddress", resolves},
     {"cuInit"},
@@ -77,8 +80,6 @@ constexpr auto kFunctions = std::to_array<KnownFunction>({
     {"cuMemcpyDtoHAsync", uses, {stream, 3}},
     {"cuMemcpyDtoDAsync", uses, {stream, 3}},
     {"cuMemsetD8Async", uses, {stream, 3}},
-    {"cuLaunchKernel", uses, {stream, 8}},
-    {"cuLaunchKernelEx"},
     {"cuLaunchCooperativeKernel", uses, {stream, 8}},
     {"cuGraphLaunch", uses, {stream, 1}},
     {"cuLaunchHostFunc", queues, {callback, 1}, {stream}},
@@ -108,10 +109,8 @@ constexpr auto kFunctions = std::to_array<KnownFunction>({
 
     {"cublasCreate", creates_in_context, {cublas}},
     {"cublasDestroy", destroys, {cublas}},
-    {"cublasSetStream", uses, {cublas}, {stream, 1}},
     {"cublasLtCreate", shares, {cublaslt}},
     {"cublasLtDestroy", destroys, {cublaslt}},
-    {"cublasLtMatmul", uses, {cublaslt_matmul, 1}, {stream, 15}},
     {"cublasLtMatmulDescCreate", creates, {cublaslt_matmul}},
     {"cublasLtMatmulDescInit_internal", overwrites, {cublaslt_matmul}},
     {"cublasLtMatmulDescDestroy", destroys, {cublaslt_matmul}},
@@ -127,7 +126,6 @@ constexpr auto kFunctions = std::to_array<KnownFunction>({
 
     {"cudnnCreate", creates_in_context, {cudnn}},
     {"cudnnDestroy", destroys, {cudnn}},
-    {"cudnnSetStream", uses, {cudnn}, {stream, 1}},
     {"cudnnCreateTensorDescriptor", creates, {cudnn_tensor}},
     {"cudnnDestroyTensorDescriptor", destroys, {cudnn_tensor}},
 

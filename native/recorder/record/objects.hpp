@@ -24,7 +24,7 @@ uint64_t begin_destruction(Kind kind, uint64_t address, const Event& event);  //
 void end_destruction(uint64_t address, uint64_t serial, bool succeeded);
 void destroy_objects_of(uint64_t context, const Event& event);
 
-bool may_be_dead(Kind kind, uint64_t address);  // Quick, since every launch asks.
+bool may_be_dead(Kind kind, uint64_t address);  // Quick: it takes no lock.
 bool describe_dead(Trouble& misuse);            // Adds the story of its object. Returns whether that is indeed dead.
 
 }  // namespace cuda_why::recorder
