@@ -35,7 +35,7 @@ class Mistake(Exception):
 
 
 def find_library() -> str:
-    folders = ["../build/lib", "../../lib", "../../lib64"]  # In a checkout, and under share/cuda-why when installed.
+    folders = ["../build/lib", "../../lib", "../../lib/cuda-why"]  # In a checkout, an installation and a wheel.
     usual = [os.path.normpath(os.path.join(PLUGIN_FOLDER, folder, LIBRARY_NAME)) for folder in folders]
     chosen = os.environ.get("CUDA_WHY_LIBRARY")
     for path in [chosen] if chosen else usual:
@@ -49,9 +49,7 @@ def find_library() -> str:
 
 def find_recorder() -> str:
     beside = os.path.dirname(os.path.abspath(find_library()))
-    usual = [
-        os.path.normpath(os.path.join(beside, folder, RECORDER_NAME)) for folder in ("cuda-why", "../lib/cuda-why")
-    ]
+    usual = [os.path.normpath(os.path.join(beside, folder, RECORDER_NAME)) for folder in ("cuda-why", ".")]
     path = next(filter(os.path.exists, usual), None)
     if path is None:
         raise Mistake(f"the recorder is not at {usual[0]}")
@@ -67,6 +65,7 @@ def load_library() -> ctypes.CDLL:
         "register_names": (text, []),
         "capture": (pointer, [text, ReadMemory, pointer]),
         "save": (ctypes.c_int, [pointer, text]),
+        "redact": (ctypes.c_int, [pointer]),
         "free": (None, [pointer]),
         "report": (text, [pointer, text, flags]),
         "explain": (text, [text, flags]),
@@ -96,11 +95,13 @@ def read_memory(_context: int, address: int, buffer: int, size: int) -> int:
 
 
 @contextlib.contextmanager
-def snapshot(library: ctypes.CDLL, all_threads: bool = True) -> Iterator[int]:
+def snapshot(library: ctypes.CDLL, all_threads: bool = True, redacted: bool = False) -> Iterator[int]:
     description = describe_process(library.cuda_why_register_names().decode().split(), all_threads)
     text = json.dumps(description, ensure_ascii=False).encode(errors="replace")
     captured = checked(library, library.cuda_why_capture(text, ReadMemory(read_memory), None))
     try:
+        if redacted:
+            checked(library, library.cuda_why_redact(captured))
         yield captured
     finally:
         library.cuda_why_free(captured)
@@ -249,6 +250,12 @@ def show(text: bytes) -> None:
         gdb.write(text.decode("ascii", errors="backslashreplace"))
 
 
+def completions(choices: List[str], text: str, word: Optional[str]) -> List[str]:
+    """gdb ends a word at a dash, and wants only the rest."""
+    typed = text.rpartition(" ")[2]
+    return [choice[len(typed) - len(word or "") :] for choice in choices if choice.startswith(typed)]
+
+
 class Command(gdb.Command):
     def invoke(self, argument: str, from_tty: bool) -> None:
         self.dont_repeat()
@@ -263,7 +270,7 @@ class Command(gdb.Command):
 
 class Report(Command):
     def __init__(self, name: str, view: str, help_text: str) -> None:
-        self.__doc__ = f"{help_text}\nUsage: {name} [--json]"
+        self.__doc__ = f"{help_text}\nUsage: {name} [--json] [--redact]"
         self.view = view
         if view == "diagnosis":
             super().__init__(name, gdb.COMMAND_STACK, prefix=True)
@@ -271,28 +278,29 @@ class Report(Command):
             super().__init__(name, gdb.COMMAND_STACK)
 
     def complete(self, text: str, word: str) -> List[str]:
-        return ["--json"[len(text) - len(word or "") :]] if "--json".startswith(text) else []
+        return completions(["--json", "--redact"], text, word)
 
     def run(self, arguments: List[str], flags: int) -> None:
-        if arguments not in ([], ["--json"]):
+        if set(arguments) - {"--json", "--redact"}:
             raise Mistake(f"{' '.join(arguments)!r} is not a subcommand or an option; see `help cuda-why`")
-        library = load_library()
-        with snapshot(library) as captured:
-            show(checked(library, library.cuda_why_report(captured, self.view.encode(), JSON if arguments else flags)))
+        library, flags = load_library(), JSON if "--json" in arguments else flags
+        with snapshot(library, redacted="--redact" in arguments) as captured:
+            show(checked(library, library.cuda_why_report(captured, self.view.encode(), flags)))
 
 
 class Save(Command):
     """Save a snapshot, from which `cuda-why FILE` gives the same diagnosis on any machine.
-    Usage: cuda-why save FILE"""
+    Usage: cuda-why save [--redact] FILE"""
 
     def __init__(self) -> None:
         super().__init__("cuda-why save", gdb.COMMAND_STACK, gdb.COMPLETE_FILENAME)
 
     def run(self, arguments: List[str], flags: int) -> None:
-        if len(arguments) != 1:
+        names = [argument for argument in arguments if argument != "--redact"]
+        if len(names) != 1:
             raise Mistake("give one file name: cuda-why save FILE")
-        library, path = load_library(), os.fsencode(os.path.expanduser(arguments[0]))
-        with snapshot(library) as captured:
+        library, path = load_library(), os.fsencode(os.path.expanduser(names[0]))
+        with snapshot(library, redacted="--redact" in arguments) as captured:
             checked(library, library.cuda_why_save(captured, path))
         show(b"Saved the snapshot in " + path + b".\n")
 
@@ -307,7 +315,7 @@ class Explain(Command):
     def complete(self, text: str, word: str) -> List[str]:
         with contextlib.suppress(Mistake):
             causes = [row.split()[0] for row in load_library().cuda_why_explain(None, 0).decode().splitlines()[1:]]
-            return [cause[len(text) - len(word or "") :] for cause in causes if cause.startswith(text)]
+            return completions(causes, text, word)
         return []
 
     def run(self, arguments: List[str], flags: int) -> None:
@@ -323,7 +331,7 @@ class Record(Command):
         super().__init__("cuda-why record", gdb.COMMAND_RUNNING)
 
     def complete(self, text: str, word: str) -> List[str]:
-        return [choice for choice in ("on", "off") if choice.startswith(text)]
+        return completions(["on", "off"], text, word)
 
     def run(self, arguments: List[str], flags: int) -> None:
         if arguments not in ([], ["on"], ["off"]):

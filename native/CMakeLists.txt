@@ -42,3 +42,6 @@ target_precompile_headers(tool REUSE_FROM engine)
 sources_in(cli_sources cli)
 add_executable(cuda-why ${cli_sources})
 target_link_libraries(cuda-why PRIVATE tool deps::cli11)
+
+# The build folder is laid out as an installation is, so the command finds its parts in the same way.
+configure_file(${PROJECT_SOURCE_DIR}/gdb_plugin/cuda_crash.py ${PROJECT_BINARY_DIR}/share/cuda-why/cuda_crash.py COPYONLY)

@@ -1,5 +1,6 @@
 #include "analysis/library_sets.hpp"
 
+#include "analysis/remedies.hpp"
 #include "analysis/wording.hpp"
 #include "support/path.hpp"
 #include "support/text.hpp"
@@ -8,7 +9,6 @@
 namespace cuda_why {
 namespace {
 
-std::string folder_of(const Library& library) { return directory_of(normalise_path(library.path)); }
 std::string real_path_of(const Library& library) {
   return normalise_path(library.real_path.empty() ? library.path : library.real_path);
 }
@@ -83,26 +83,8 @@ std::string describe(const Clash& clash) {
                      clash.versions_differ ? "are from different releases" : "are from different installations");
 }
 
-Sentences fixes_for(const Snapshot& snapshot, const Clash& clash) {
-  Sentences fixes;
-  const std::string folder = folder_of(*clash.first);
-  const std::string wanted =
-      folder + "/" + (clash.second->soname.empty() ? file_name(clash.second) : clash.second->soname);
-  const auto& load = clash.second->load;
-  const bool partner_is_absent =
-      load && load->shadowed && load->rule != LoadRule::dlopen && !has(*load->shadowed, wanted);
-  if (folder_of(*clash.second) == folder || partner_is_absent) {
-    fixes.add("Install {} and {} from one release: {} has no matching pair.", library_stem(clash.first->path),
-              library_stem(clash.second->path), folder);
-    return fixes;
-  }
-  fixes.add("{}", how_to_unload(*clash.second));
-  if (fixes.empty() && snapshot.origin == Origin::text) {
-    fixes.add("If LD_LIBRARY_PATH holds {}, take it out: it outranks the folder of {}.", folder_of(*clash.second),
-              file_name(clash.first));
-  }
-  fixes.add("{}oad the matching copy first: LD_PRELOAD={}", fixes.empty() ? "L" : "Or l", shell_quote(wanted));
-  return fixes;
+const Library* first_copy(const Snapshot& snapshot, std::string_view stem) {
+  return find_where(snapshot.libraries, [&](const Library& library) { return library_stem(library.path) == stem; });
 }
 
 std::vector<const Library*> copies_of(const Snapshot& snapshot, const Library& library) {
@@ -135,12 +117,7 @@ std::string runtime_disagreement(const Snapshot& snapshot, const Library& user) 
   const Library* runtime = runtime_of(snapshot, user);
   if (runtime == nullptr || runtime->version.empty()) return "";
   const Version loaded(runtime->version);
-  // Before CUDA 11 each minor release had its own ABI.
-  const Version built(user.cuda->nvcc);
-  const std::string_view abi =
-      std::string_view(user.cuda->nvcc)
-          .substr(0, built.major_part() >= 11 ? user.cuda->nvcc.find('.') : user.cuda->nvcc.rfind('.'));
-  if (Version(abi).differs_from(loaded)) {
+  if (Version(runtime_abi(user.cuda->nvcc)).differs_from(loaded)) {
     return fmt::format("{} was compiled by nvcc {}, but registers its kernels with {}.", file_name(&user),
                        user.cuda->nvcc, provenance(*runtime));
   }
@@ -151,9 +128,17 @@ std::string runtime_disagreement(const Snapshot& snapshot, const Library& user) 
   return "";
 }
 
+std::string describe_runtimes(const Snapshot& snapshot) {
+  const Library* runtime = first_copy(snapshot, "libcudart");
+  if (runtime == nullptr) return "";
+  std::vector<std::string> names;
+  for (const Library* copy : copies_of(snapshot, *runtime)) names.push_back(provenance(*copy));
+  return names.size() > 1 ? fmt::format("{} shared CUDA runtimes are loaded: {}.", names.size(), join(names, ", "))
+                          : "";
+}
+
 std::optional<DriverProblem> find_driver_problem(const Snapshot& snapshot) {
-  const Library* driver =
-      find_where(snapshot.libraries, [](const Library& library) { return library_stem(library.path) == "libcuda"; });
+  const Library* driver = first_copy(snapshot, "libcuda");
   if (driver == nullptr) return std::nullopt;
   if (driver->is_stub || contains(real_path_of(*driver), "/stubs/")) {
     const std::string unload = how_to_unload(*driver);
@@ -191,36 +176,6 @@ std::optional<DriverProblem> find_driver_problem(const Snapshot& snapshot) {
         fmt::format("Upgrade the driver to {} or later, or use a build for an older CUDA.", oldest)};
   }
   return std::nullopt;
-}
-
-std::string how_to_unload(const Library& library) {
-  if (!library.load) return "";
-  switch (library.load->rule) {
-    case LoadRule::ld_library_path:
-      return library.load->entry.empty()
-                 ? "Take the empty entry, which means the current folder, out of LD_LIBRARY_PATH."
-                 : fmt::format("Take {} out of LD_LIBRARY_PATH.", library.load->entry);
-    case LoadRule::preload: return fmt::format("Take {} out of LD_PRELOAD.", library.load->entry);
-    case LoadRule::rpath:
-    case LoadRule::runpath:
-      return fmt::format("Relink without the -rpath entry {}, which picked this {}.", library.load->entry,
-                         file_name(&library));
-    case LoadRule::dlopen:
-      return fmt::format("Find the import or dlopen call that loads {}, and drop it or move it later.", library.path);
-    default: return "";
-  }
-}
-
-std::string how_to_rebuild(const Library& library) {
-  const std::string cache = jit_cache_folder(library.path);
-  if (!cache.empty())
-    return fmt::format("{} was built on the fly; clear its cache so that it is built again: rm -r {}",
-                       file_name(&library), shell_quote(cache));
-  if (is_installed_code(library.path))
-    return fmt::format("Install a build of {} that was made for this environment, or build it from source in it.",
-                       file_name(&library));
-  return fmt::format("Rebuild {} with the toolkit and compiler flags of the program that loads it.",
-                     file_name(&library));
 }
 
 }  // namespace cuda_why

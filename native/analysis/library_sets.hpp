@@ -14,13 +14,15 @@ struct Clash {
 
 std::vector<Clash> find_clashes(const Snapshot& snapshot);
 std::string describe(const Clash& clash);
-Sentences fixes_for(const Snapshot& snapshot, const Clash& clash);
 
+const Library* first_copy(const Snapshot& snapshot, std::string_view stem);
 std::vector<const Library*> copies_of(const Snapshot& snapshot, const Library& library);  // Itself included.
 
 // The shared runtime that a library's calls go to.
 const Library* runtime_of(const Snapshot& snapshot, const Library& user);
 std::string runtime_disagreement(const Snapshot& snapshot, const Library& user);  // A sentence, or empty.
+
+std::string describe_runtimes(const Snapshot& snapshot);  // A sentence if there are several, or empty.
 
 struct DriverProblem {
   std::string description;
@@ -28,8 +30,5 @@ struct DriverProblem {
 };
 
 std::optional<DriverProblem> find_driver_problem(const Snapshot& snapshot);
-
-std::string how_to_unload(const Library& library);  // How to stop the loader picking this copy; empty if unknown.
-std::string how_to_rebuild(const Library& library);
 
 }  // namespace cuda_why

@@ -16,13 +16,7 @@ Sentences find_warnings(const Snapshot& snapshot, std::string_view verdict) {
     if (verdict != "toolchain-mismatch") warnings.add("{}", runtime_disagreement(snapshot, library));
   }
 
-  const Library* runtime =
-      find_where(snapshot.libraries, [](const Library& library) { return library_stem(library.path) == "libcudart"; });
-  if (runtime != nullptr && verdict != "duplicate-library") {
-    std::vector<std::string> names;
-    for (const Library* copy : copies_of(snapshot, *runtime)) names.push_back(provenance(*copy));
-    if (names.size() > 1) warnings.add("{} shared CUDA runtimes are loaded: {}.", names.size(), join(names, ", "));
-  }
+  if (verdict != "duplicate-library") warnings.add("{}", describe_runtimes(snapshot));
   return warnings;
 }
 

@@ -44,6 +44,8 @@ std::string file_name(const Library* library) {
   return library != nullptr && !library->path.empty() ? base_name(library->path) : "the program";
 }
 
+std::string folder_of(const Library& library) { return directory_of(normalise_path(library.path)); }
+
 std::string release_name(const Library& library) {
   if (family_of_library(library.path) == nullptr) return file_name(&library);
   return library_stem(library.path) + (library.version.empty() ? "" : " " + library.version);
@@ -51,7 +53,7 @@ std::string release_name(const Library& library) {
 
 std::string provenance(const Library& library) {
   const Installation installation = library.installation.value_or(installation_of(library.path));
-  const std::string folder = directory_of(normalise_path(library.path));
+  const std::string folder = folder_of(library);
   if (folder.empty()) return release_name(library);
   if (installation.kind == InstallKind::other) return fmt::format("{} (in {})", release_name(library), folder);
   return fmt::format("{} ({}, in {})", release_name(library), name_of(installation.kind), folder);
@@ -69,6 +71,18 @@ std::string load_phrase(const LoadReason& reason) {
       return fmt::format("through {} ({})", name_of(reason.rule),
                          reason.entry.empty() ? "an empty entry: the current folder" : reason.entry);
   }
+}
+
+std::string load_sentence(const Library& library) {
+  if (!library.load || library.load->rule == LoadRule::unknown) return "";
+  const auto& shadowed = library.load->shadowed;
+  return fmt::format("{} was found {}{}.", file_name(&library), load_phrase(*library.load),
+                     shadowed && !shadowed->empty() ? ", ahead of " + shadowed->front() : "");
+}
+
+std::string needer_phrase(const Snapshot& snapshot, const Library& library) {
+  const bool has_needer = library.load && library.load->needed_by;
+  return library.path + (has_needer ? ", needed by " + file_name(&snapshot.libraries[*library.load->needed_by]) : "");
 }
 
 std::string frame_title(const ViewFrame& frame) {

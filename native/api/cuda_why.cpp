@@ -4,6 +4,7 @@
 #include "capture/capture.hpp"
 #include "report/explain.hpp"
 #include "report/json_report.hpp"
+#include "report/redaction.hpp"
 #include "report/render.hpp"
 #include "snapshot/json.hpp"
 #include "support/error.hpp"
@@ -89,6 +90,13 @@ cuda_why_snapshot* cuda_why_load(const char* path) {
 int cuda_why_save(const cuda_why_snapshot* snapshot, const char* path) {
   return guarded(-1, [&] {
     save_snapshots(required(path, "path"), required(snapshot, "snapshot")->crashes);
+    return 0;
+  });
+}
+
+int cuda_why_redact(cuda_why_snapshot* snapshot) {
+  return guarded(-1, [&] {
+    redact(required(snapshot, "snapshot")->crashes);
     return 0;
   });
 }

@@ -3,6 +3,7 @@
 #include <set>
 #include <tuple>
 
+#include "report/redaction.hpp"
 #include "support/text.hpp"
 
 namespace cuda_why {
@@ -76,6 +77,24 @@ std::vector<Job> Batch::jobs() const {
   std::erase_if(jobs, [](const Job& job) { return job.ranks.size() < 2; });
   for (Job& job : jobs) assign_roles(job);
   return jobs;
+}
+
+void redact(Batch& batch) {
+  Redactor redactor = redactor_for_this_user();
+  const auto each_path = [&](auto visit) {
+    for (Failure& failure : batch.failures) visit(failure.file), visit(failure.error);
+    for (Group& group : batch.groups) {
+      visit(group.example_file);
+      for (Occurrence& occurrence : group.occurrences) visit(occurrence.file), visit(occurrence.job);
+    }
+  };
+  each_path([&](const std::string& text) { redactor.learn_from_paths(text); });
+  for (Group& group : batch.groups) {
+    redactor.learn(group.example);
+    for (Occurrence& occurrence : group.occurrences) occurrence.host = redactor.learn_host(occurrence.host);
+  }
+  each_path([&](std::string& text) { text = redactor.redact(text); });
+  for (Group& group : batch.groups) redactor.redact(group.example);
 }
 
 }  // namespace cuda_why

@@ -54,4 +54,6 @@ struct Batch {
   std::vector<Job> jobs() const;  // Those of which several ranks died.
 };
 
+void redact(Batch& batch);  // One host has one stand-in throughout.
+
 }  // namespace cuda_why

@@ -23,8 +23,6 @@
 namespace cuda_why {
 namespace {
 
-constexpr size_t kFilesNamed = 8;
-
 void read_fault(const Process& process, const Heap& heap, const Stack& stack, Snapshot& snapshot) {
   const Signal& signal = *snapshot.signal;
   snapshot.instruction =
@@ -46,23 +44,7 @@ void read_toolchains(const Process& process, Snapshot& snapshot) {
 }
 
 void note_gaps(const Process& process, Snapshot& snapshot) {
-  std::vector<std::string> missing;
-  std::vector<std::string> different;
-  for (const Module& module : process.modules()) {
-    if (module.linkage) continue;
-    if (module.rejected_path.empty()) missing.push_back(module.path);
-    if (!module.rejected_path.empty()) different.push_back(module.rejected_path);
-  }
-  if (!different.empty()) {
-    snapshot.gaps.push_back(
-        fmt::format("Not used, because the process ran another build: {}.", some_of(different, kFilesNamed)));
-  }
-  if (!missing.empty()) {
-    snapshot.gaps.push_back(
-        fmt::format("Not found: {}. Frames in them have no names; give --sysroot or --exe, or run cuda-why where the "
-                    "crash happened.",
-                    some_of(missing, kFilesNamed)));
-  }
+  for (std::string& gap : describe_missing_files(process.modules())) snapshot.gaps.push_back(std::move(gap));
   if (!process.knows_load_order())
     snapshot.gaps.emplace_back("The loader's list of libraries is damaged or absent, so their order is unknown.");
 }

@@ -2,10 +2,19 @@
 
 #include <algorithm>
 
+#include "capture/elf/build_facts.hpp"
 #include "knowledge/libraries.hpp"
 #include "support/file.hpp"
 
 namespace cuda_why {
+
+void Module::adopt(const ElfFile& copy, const std::string& copy_path) {
+  local_path = copy_path;
+  segments = copy.segments();
+  if (build_id.empty()) build_id = copy.build_id();
+  linkage = read_linkage(copy);
+  if (family_of_library(path) == nullptr && !is_system_runtime(path)) cuda = read_cuda_use(copy);
+}
 
 bool Module::is_code(Address address) const {
   return std::ranges::any_of(segments, [&](const Elf64_Phdr& segment) {

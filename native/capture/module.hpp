@@ -15,11 +15,13 @@ class Module {
   explicit Module(const FileSystem& files) : files_(&files) {}
 
   LibraryIndex index = 0;
-  std::string path;           // As the loader has it.
-  std::string real_path;      // As the kernel has it.
-  std::string local_path;     // A copy on this machine that is the same build, if there is one.
-  std::string rejected_path;  // A file of its name that is another build.
-  std::string image;          // The vDSO has no file.
+  std::string path;                      // As the loader has it.
+  std::string real_path;                 // As the kernel has it.
+  std::string local_path;                // A copy on this machine that is the same build, if there is one.
+  std::string rejected_path;             // A file of its name that is another build.
+  std::string image;                     // The vDSO has no file.
+  std::vector<std::string> other_names;  // Names that led to the same file, where those are known.
+  std::optional<LibraryIndex> found_by;  // In a prediction, the module whose search for the first of those found it.
   std::string build_id;
   bool is_program = false;
   Address link_map = 0;
@@ -29,6 +31,9 @@ class Module {
   std::vector<Elf64_Phdr> segments;
   std::optional<Linkage> linkage;
   std::optional<CudaUse> cuda;
+
+  // Takes this file as its copy, and reads what every module needs from it.
+  void adopt(const ElfFile& copy, const std::string& copy_path);
 
   bool contains(Address address) const { return address >= start && address < end; }
   bool is_code(Address address) const;

@@ -2,7 +2,9 @@
 
 #include <CLI/CLI.hpp>
 
+#include <climits>
 #include "support/terminal.hpp"
+#include "support/text.hpp"
 
 namespace cuda_why {
 namespace {
@@ -25,10 +27,15 @@ void add_capture_options(CLI::App& app, CaptureOptions& options) {
   app.add_flag("--debuginfod", options.use_debuginfod, "Fetch debug files from the servers in DEBUGINFOD_URLS");
 }
 
+void add_output_options(CLI::App& app, auto& command) {
+  app.add_flag("--json", command.json, "Print JSON");
+  app.add_flag("--redact", command.redact, "Leave out user names, host names and home folders");
+}
+
 void add_report_options(CLI::App& app, ReportCommand& command) {
   app.add_option("FILE", command.file, "A core dump, a snapshot, or text with a backtrace; - is standard input")
       ->type_name("");
-  app.add_flag("--json", command.json, "Print JSON");
+  add_output_options(app, command);
   app.add_option("--save", command.save, "Also save the snapshot, which gives the same diagnosis anywhere")
       ->type_name("FILE");
   add_capture_options(app, command.capture);
@@ -40,11 +47,12 @@ CLI::App* add_batch(CLI::App& parent, BatchCommand& command) {
   BatchOptions& options = command.options;
   const auto positive = CLI::Range(1U, 1U << 24).description("");
   app.add_option("PATH", command.paths, "Files, and folders to search")->required()->type_name("");
-  app.add_flag("--json", command.json, "Print JSON");
+  add_output_options(app, command);
   app.add_option("--html", command.html, "Also write a self-contained page")->type_name("FILE");
   app.add_option("--markdown", command.markdown, "Also write Markdown, for a bug report")->type_name("FILE");
   app.add_option("--save-dir", options.save_folder, "Save each file's snapshot here, and skip those already saved")
-      ->type_name("DIR");
+      ->type_name("DIR")
+      ->excludes("--redact");
   app.add_option("--host", options.host, "The host of the crashes that do not name theirs")->type_name("NAME");
   app.add_option("-j,--jobs", options.workers, "How many files to read at once; by default, one for each CPU")
       ->check(positive)
@@ -64,16 +72,37 @@ CLI::App* add_batch(CLI::App& parent, BatchCommand& command) {
 CLI::App* add_run(CLI::App& parent, RunOptions& options) {
   CLI::App& app =
       *parent.add_subcommand("run", "Run a command with the recorder, and explain any crash in it or its descendants");
-  app.add_flag("--json", options.json, "Print JSON");
+  add_output_options(app, options);
   app.add_option("--save-dir", options.save_folder, "Also save each report's snapshot here")->type_name("DIR");
   app.add_flag("--strict", options.strict, "End with status 3 if the command succeeds but had a near miss");
   app.add_option("COMMAND", options.command, "The command and its arguments, after --")->type_name("");
   return &app;
 }
 
+CLI::App* add_check(CLI::App& parent, CheckCommand& command) {
+  CLI::App& app =
+      *parent.add_subcommand("check", "Find mismatched libraries before they crash, without running anything");
+  CLI::Option* file =
+      app.add_option("FILE", command.file, "A program, or a library such as a Python extension")->type_name("");
+  app.add_option("--pid", command.pid, "Check a running process instead, and leave it running")
+      ->check(CLI::Range(1, INT_MAX).description(""))
+      ->type_name("N")
+      ->excludes(file);
+  app.add_option("--with", command.hosts, "The program or a library that is loaded before FILE; may be repeated")
+      ->type_name("FILE")
+      ->allow_extra_args(false)
+      ->needs(file);
+  add_output_options(app, command);
+  return &app;
+}
+
 // The words from the command on are not ours to parse. Returns how many are.
 int split_off_command(int argc, char** argv, std::vector<std::string>& command) {
   const std::string_view subcommand = argc > 1 ? argv[1] : "";
+  if (subcommand == "gdb" && argc > 2 && !is_one_of(argv[2], {"--print-init", "--help", "-h"})) {
+    command.assign(argv + 2, argv + argc);
+    return 2;
+  }
   if (subcommand != "run") return argc;
   int ours = 2;
   while (ours < argc && argv[ours][0] == '-' && std::string_view(argv[ours]) != "--")
@@ -106,12 +135,26 @@ Command parse_command_line(int argc, char** argv) {
   RunOptions run;
   const CLI::App* run_app = add_run(app, run);
 
+  CheckCommand check;
+  const CLI::App* check_app = add_check(app, check);
+
+  GdbCommand gdb;
+  CLI::App* gdb_app = app.add_subcommand("gdb", "Start gdb with the plugin loaded");
+  gdb_app->add_flag("--print-init", gdb.print_init, "Print the line for .gdbinit instead");
+  gdb_app->add_option("ARGS", gdb.arguments, "gdb's own arguments")->type_name("");
+
   ExplainCommand explain;
   CLI::App* explain_app = app.add_subcommand("explain", "Describe a cause, or list them all");
   explain_app->add_option("CAUSE", explain.cause)->type_name("");
 
   try {
-    app.parse(split_off_command(argc, argv, run.command), argv);
+    std::vector<std::string> theirs;
+    app.parse(split_off_command(argc, argv, theirs), argv);
+    if (!theirs.empty()) run.command = gdb.arguments = theirs;
+    if (check_app->parsed() && check.file.empty() && check.pid == 0)
+      throw CLI::RequiredError("A program, a library or --pid");
+    if (check_app->parsed()) return check;
+    if (gdb_app->parsed()) return gdb;
     if (run_app->parsed() && run.command.empty()) throw CLI::RequiredError("A command to run");
     if (run_app->parsed()) return run;
     if (batch_app->parsed()) return batch;

@@ -14,6 +14,7 @@ struct ReportCommand {
   std::string file;
   View view = View::diagnosis;
   bool json = false;
+  bool redact = false;
   std::string save;
   CaptureOptions capture;
 };
@@ -21,9 +22,23 @@ struct ReportCommand {
 struct BatchCommand {
   std::vector<std::string> paths;
   bool json = false;
+  bool redact = false;
   std::string html;
   std::string markdown;
   BatchOptions options;
+};
+
+struct CheckCommand {
+  std::string file;
+  std::vector<std::string> hosts;
+  int pid = 0;
+  bool json = false;
+  bool redact = false;
+};
+
+struct GdbCommand {
+  std::vector<std::string> arguments;
+  bool print_init = false;
 };
 
 struct ExplainCommand {
@@ -31,7 +46,8 @@ struct ExplainCommand {
 };
 
 // An ExitStatus means that there is nothing more to do: the help, or a mistake, has been printed.
-using Command = std::variant<ExitStatus, ReportCommand, BatchCommand, RunOptions, ExplainCommand>;
+using Command =
+    std::variant<ExitStatus, ReportCommand, BatchCommand, RunOptions, CheckCommand, GdbCommand, ExplainCommand>;
 
 Command parse_command_line(int argc, char** argv);
 

@@ -1,14 +1,18 @@
 #include "batch/reports.hpp"
 #include "batch/run_batch.hpp"
+#include "capture/survey.hpp"
 #include "cli/command_line.hpp"
 #include "input/open_input.hpp"
+#include "report/check_report.hpp"
 #include "report/explain.hpp"
+#include "report/redaction.hpp"
 #include "run/run_command.hpp"
 #include "snapshot/json.hpp"
 #include "support/error.hpp"
 #include "support/file.hpp"
 #include "support/process.hpp"
 #include "support/terminal.hpp"
+#include "support/text.hpp"
 
 namespace cuda_why {
 namespace {
@@ -19,6 +23,7 @@ int execute(const ReportCommand& command) {
   std::vector<Snapshot> snapshots;
   try {
     snapshots = open_input(command.file, command.capture);
+    if (command.redact) redact(snapshots);
     print(stdout, render(snapshots, command.view, {.json = command.json, .colour = wants_colour(stdout)}));
   } catch (const Error& error) {
     throw Error("{}: {}", command.file == "-" ? "standard input" : command.file, error.what());
@@ -32,9 +37,10 @@ int execute(const BatchCommand& command) {
     if (!page.empty()) check_replaceable(page);
   }
   ProgressLine progress;
-  const Batch batch = run_batch(command.paths, command.options, {command.html, command.markdown},
-                                [&](size_t done, size_t total) { progress.show(done, total); });
+  Batch batch = run_batch(command.paths, command.options, {command.html, command.markdown},
+                          [&](size_t done, size_t total) { progress.show(done, total); });
   progress.clear();
+  if (command.redact) redact(batch);
   print(stdout, command.json ? batch_json(batch) : batch_text(batch, wants_colour(stdout)));
   if (!command.html.empty()) write_file(command.html, batch_html(batch));
   if (!command.markdown.empty()) write_file(command.markdown, batch_markdown(batch));
@@ -44,6 +50,33 @@ int execute(const BatchCommand& command) {
 int execute(RunOptions options) {
   options.colour = wants_colour(stderr);
   return run_command(options, installed_file("lib/cuda-why/libcuda_why_recorder.so"));
+}
+
+int execute(const CheckCommand& command) {
+  // A bare name is sought as the shell would.
+  const bool is_command = !contains(command.file, "/") && !exists(command.file) && !find_on_path(command.file).empty();
+  Snapshot snapshot = command.pid != 0
+                          ? survey_process(command.pid)
+                          : survey_file(is_command ? find_on_path(command.file) : command.file, command.hosts);
+  if (command.redact) redact({&snapshot, 1});
+  const Hazards hazards = find_hazards(snapshot);
+  print(stdout, check_report(snapshot, hazards, {.json = command.json, .colour = wants_colour(stdout)}));
+  return hazards.findings.empty() ? kReported : kFoundHazard;
+}
+
+int execute(const GdbCommand& command) {
+  const std::string plugin = installed_file("share/cuda-why/cuda_crash.py");
+  if (!exists(plugin)) throw Error("the plugin is not at {}", plugin);
+  if (command.print_init) {
+    print(stdout, fmt::format("source {}\n", plugin));
+    return kReported;
+  }
+  std::string debugger = environment_variable("CUDA_WHY_GDB");
+  if (debugger.empty())
+    debugger = find_on_path("gdb").empty() && !find_on_path("cuda-gdb").empty() ? "cuda-gdb" : "gdb";
+  std::vector<std::string> words{debugger, "-ix", plugin};
+  words.insert(words.end(), command.arguments.begin(), command.arguments.end());
+  return become(words);
 }
 
 int execute(const ExplainCommand& command) {

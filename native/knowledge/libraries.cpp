@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include <fmt/core.h>
 #include "support/path.hpp"
 #include "support/text.hpp"
 
@@ -89,7 +90,7 @@ const Family* family_with_id(std::string_view id) {
 std::string library_stem(std::string_view path) {
   const std::string name = base_name(path);
   std::string_view stem = before(before(name, ".so"), ".dylib");
-  const size_t dash = stem.rfind('-');
+  const size_t dash = stem.find_last_of("-.");
   if (dash != std::string_view::npos && stem.size() - dash == 9 && parse_hex(stem.substr(dash + 1))) {
     stem = stem.substr(0, dash);
   }
@@ -166,6 +167,34 @@ std::string jit_cache_folder(std::string_view path) {
       !path_through(normal, "torch_extensions|.triton|torchinductor_*|.cupy|flashinfer", 0).empty() &&
       installation_of(normal).kind != InstallKind::pip;
   return is_cached ? directory_of(normal) : "";
+}
+
+std::string library_of_function(const Family& family, std::string_view name) {
+  return name.starts_with("cublasLt") ? "libcublasLt" : replace_all(before(family.libraries, "|"), "*", "");
+}
+
+std::vector<std::vector<std::string>> cudnn_parts(std::string_view version) {
+  const std::string_view major = before(version, ".");
+  const std::string_view stems = major == "8" ? "ops_infer ops_train cnn_infer cnn_train adv_infer adv_train"
+                                 : major == "9"
+                                     ? "graph ops cnn adv heuristic engines_precompiled engines_runtime_compiled"
+                                     : "";
+  std::vector<std::vector<std::string>> parts;
+  for (const std::string_view stem : split(stems, " ")) {
+    std::vector<std::string>& names = parts.emplace_back();
+    std::string_view suffix = major == "9" ? version : major;
+    for (;; suffix = suffix.substr(0, suffix.rfind('.'))) {
+      if (split(suffix, ".").size() <= 3) names.push_back(fmt::format("libcudnn_{}.so.{}", stem, suffix));
+      if (suffix == major) break;
+    }
+  }
+  return parts;
+}
+
+std::string runtime_abi(std::string_view version) {
+  const auto parts = split(version, ".");
+  if (parts.size() < 2 || parse_int(parts[0]) >= 11) return std::string(before(version, "."));
+  return fmt::format("{}.{}", parts[0], parts[1]);
 }
 
 int oldest_driver_for(int runtime_major) {

@@ -41,6 +41,14 @@ Installation installation_of(std::string_view path);
 bool is_installed_code(std::string_view path);        // Downloaded or packaged, so not the user's own to edit.
 std::string jit_cache_folder(std::string_view path);  // The folder to clear to have this library rebuilt, or empty.
 
+std::string library_of_function(const Family& family, std::string_view name);  // Its stem.
+
+// The libraries that libcudnn opens when it first needs them: for each, the names that it tries in turn.
+std::vector<std::vector<std::string>> cudnn_parts(std::string_view version);
+
+// The part of a runtime's version that fixes its ABI: before CUDA 11, each minor release had its own.
+std::string runtime_abi(std::string_view version);
+
 // The oldest Linux driver that a major release of the runtime works with, or 0 if that is not known.
 int oldest_driver_for(int runtime_major);
 

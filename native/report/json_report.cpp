@@ -6,6 +6,7 @@
 #include "analysis/wording.hpp"
 #include "knowledge/signals.hpp"
 #include "report/json_output.hpp"
+#include "report/json_parts.hpp"
 #include "report/library_report.hpp"
 #include "report/stack_text.hpp"
 #include "snapshot/enum_names.hpp"
@@ -15,36 +16,9 @@
 namespace cuda_why {
 namespace {
 
-Json address(std::optional<Address> value) { return value ? Json(hex(*value)) : Json(); }
-
 template <class Enum>
 Json name_or_null(std::optional<Enum> value) {
   return value ? Json(name_of(*value)) : Json();
-}
-
-Json frames_json(const StackView& stack, const ViewFrame* blame) {
-  return map_list(shown_frames(stack), [&](const ViewFrame* frame) {
-    const Frame* native = frame->native;
-    const bool is_private = frame->name.starts_with("libcudart_static_");
-    return Json{{"function", is_private ? Json() : or_null(frame->function)},
-                {"library", frame->library != nullptr ? Json(file_name(frame->library)) : Json()},
-                {"version", frame->library != nullptr ? or_null(frame->library->version) : Json()},
-                {"offset", native != nullptr ? address(native->offset) : Json()},
-                {"pc", native != nullptr ? address(native->pc) : Json()},
-                {"file", or_null(frame->file)},
-                {"line", frame->line > 0 ? Json(frame->line) : Json()},
-                {"label", frame->label},
-                {"trust", name_of(frame->trust)},
-                {"blame", frame == blame}};
-  });
-}
-
-Json act_json(const Act& act) {
-  return {{"action", act.action},
-          {"api", or_null(act.api)},
-          {"time", act.event->time},
-          {"thread", or_null(act.event->thread.id)},
-          {"frames", frames_json(act.stack, act.actor())}};
 }
 
 Json near_miss_json(const NearMiss& miss) {
@@ -69,34 +43,6 @@ Json recording_json(const Snapshot& snapshot) {
   };
   return {{"errors", map_list(snapshot.recording->errors, error_json)},
           {"milestones", map_list(snapshot.recording->milestones, milestone_json)}};
-}
-
-Json finding_json(const Finding& finding) {
-  return {{"cause", finding.cause},
-          {"confidence", name_of(finding.confidence)},
-          {"summary", finding.summary},
-          {"evidence", list(finding.evidence)},
-          {"against", list(finding.against)},
-          {"fixes", list(finding.fixes)},
-          {"next_step", or_null(finding.next_step)},
-          {"history", map_list(finding.history, act_json)}};
-}
-
-Json library_json(const Snapshot& snapshot, const Library& library) {
-  Json json{{"path", library.path},
-            {"version", or_null(library.version)},
-            {"build_id", or_null(library.build_id)},
-            {"file", name_of(library.file)}};
-  if (library.installation)
-    json["installation"] = {{"kind", name_of(library.installation->kind)}, {"root", library.installation->root}};
-  if (library.load) {
-    json["rule"] = name_of(library.load->rule);
-    json["entry"] = or_null(library.load->entry);
-    json["needed_by"] = library.load->needed_by ? Json(snapshot.libraries[*library.load->needed_by].path) : Json();
-    json["shadowed"] = or_null(library.load->shadowed);
-  }
-  if (library.cuda && library.cuda->registers_kernels) json["nvcc"] = or_null(library.cuda->nvcc);
-  return json;
 }
 
 Json handle_json(const Handle& handle) {

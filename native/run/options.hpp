@@ -9,6 +9,7 @@ struct RunOptions {
   std::vector<std::string> command;
   bool json = false;
   bool colour = false;
+  bool redact = false;
   bool strict = false;
   std::string save_folder;
 };

@@ -7,6 +7,7 @@
 #include "analysis/crash.hpp"
 #include "analysis/near_misses.hpp"
 #include "capture/capture.hpp"
+#include "report/redaction.hpp"
 #include "report/render.hpp"
 #include "run/calling_process.hpp"
 #include "snapshot/job.hpp"
@@ -78,11 +79,12 @@ void report_caller(File connection, const File& turn, const RunOptions& options,
   try {
     const auto process = CallingProcess::greet(std::move(connection));
     if (!process) return;
-    const Snapshot snapshot = capture(*process, process->options);
+    Snapshot snapshot = capture(*process, process->options);
     const bool has_near_miss = !find_near_misses(snapshot).empty();
     if (has_near_miss) tally.has_near_miss = true;
     if (!has_near_miss && (!snapshot.has_crash() || imitates_its_child(snapshot, tally))) return;
     if (snapshot.signal) tally.last_signal = snapshot.signal->number;
+    if (options.redact) redact({&snapshot, 1});
     report(snapshot, turn, options);
   } catch (const std::exception& error) {
     complain(fmt::format("a process could not be reported: {}", error.what()));

@@ -13,7 +13,7 @@ constexpr auto name_list(Names... names) {
   return std::array<std::string_view, sizeof...(names)>{names...};
 }
 
-constexpr auto names_of(Origin /*tag*/) { return name_list("core", "debugger", "process", "text"); }
+constexpr auto names_of(Origin /*tag*/) { return name_list("core", "debugger", "process", "text", "files"); }
 constexpr auto names_of(Access /*tag*/) { return name_list("read", "write", "execute"); }
 constexpr auto names_of(RegionKind /*tag*/) {
   return name_list("null-page", "impossible", "unmapped", "released-block", "unloaded-library", "past-buffer",

@@ -11,6 +11,17 @@ namespace cuda_why {
 template <class T, class Struct>
 concept Is = std::same_as<std::remove_const_t<T>, Struct>;
 
+template <class T>
+concept Optional = requires(T value) {
+  value.has_value();
+};
+template <class T>
+concept List = std::same_as<T, std::vector<typename T::value_type>>;
+template <class T>
+concept Map = requires {
+  typename T::mapped_type;
+};
+
 void fields(auto& io, Is<Signal> auto& v) {
   io("number", v.number), io("code", v.code), io.hex("address", v.address), io("sender", v.sender);
   io("handled", v.handled);
@@ -56,11 +67,21 @@ void fields(auto& io, Is<CudaUse> auto& v) {
   io("nvcc", v.nvcc);
 }
 
+void fields(auto& io, Is<UnmetImport> auto& v) {
+  io("symbol", v.symbol), io("version", v.version), io.library("provider", v.provider),
+      io("is_other_abi", v.is_other_abi);
+}
+
+void fields(auto& io, Is<Bindings> auto& v) {
+  io("missing", v.missing), io("is_partial", v.is_partial), io("unmet", v.unmet), io("unlinked", v.unlinked);
+  io.library("cxx_providers", v.cxx_providers);
+}
+
 void fields(auto& io, Is<Library> auto& v) {
   io("path", v.path), io("real_path", v.real_path), io("soname", v.soname), io("build_id", v.build_id);
   io("version", v.version), io("version_source", v.version_source), io("is_program", v.is_program), io("file", v.file);
   io("installation", v.installation), io("load", v.load), io("needs", v.needs), io("cuda", v.cuda);
-  io("cxx_abi", v.cxx_abi), io("compiler", v.compiler), io("is_stub", v.is_stub);
+  io("cxx_abi", v.cxx_abi), io("compiler", v.compiler), io("is_stub", v.is_stub), io("bindings", v.bindings);
 }
 
 void fields(auto& io, Is<Finalisation> auto& v) { io.library("order", v.order), io("current", v.current); }

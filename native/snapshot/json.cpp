@@ -18,15 +18,7 @@ constexpr int kDeepestNesting = 32;
 constexpr size_t kMostValues = 2'000'000;
 
 template <class T>
-concept Optional = requires(T value) {
-  value.has_value();
-};
-template <class T>
-concept List = std::same_as<T, std::vector<typename T::value_type>>;
-template <class T>
-concept Scalar = std::is_arithmetic_v<T> || std::same_as<T, std::string> || requires {
-  typename T::mapped_type;
-};
+concept Scalar = std::is_arithmetic_v<T> || std::same_as<T, std::string> || Map<T>;
 
 // Leaves out whatever is absent, to keep snapshots small.
 struct Writer {

@@ -13,7 +13,7 @@ namespace cuda_why {
 using Address = uint64_t;
 using LibraryIndex = size_t;  // Into Snapshot::libraries.
 
-enum class Origin { core, debugger, process, text };
+enum class Origin { core, debugger, process, text, files };  // With `files`, nothing has run.
 
 struct Signal {
   int number = 0;
@@ -136,6 +136,23 @@ struct CudaUse {
   std::string nvcc;
 };
 
+// A symbol that nothing defines or, with no symbol, a version that its provider lacks.
+struct UnmetImport {
+  std::string symbol;
+  std::string version;
+  std::optional<LibraryIndex> provider;  // The one that should have it, if that is known.
+  bool is_other_abi = false;             // The provider has it for the other C++ ABI.
+};
+
+// How a library's imports resolve. Only `check` works this out.
+struct Bindings {
+  std::vector<std::string> missing;  // Its dependencies that were not found.
+  bool is_partial = false;           // Those, or some of theirs, could not be read.
+  std::vector<UnmetImport> unmet;
+  std::map<std::string, std::string> unlinked;  // For each family that it calls but does not depend on, one function.
+  std::vector<LibraryIndex> cxx_providers;      // Those whose C++ functions it calls, other than the system's.
+};
+
 struct Library {
   std::string path;       // As the loader has it.
   std::string real_path;  // With links resolved, if that differs.
@@ -152,6 +169,7 @@ struct Library {
   std::optional<CxxAbi> cxx_abi;
   std::string compiler;
   bool is_stub = false;  // A libcuda that exists only to be linked against.
+  std::optional<Bindings> bindings;
 };
 
 // The loader's order of running destructors at exit.

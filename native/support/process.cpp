@@ -6,17 +6,40 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include <pwd.h>
+#include <sys/utsname.h>
 #include "support/error.hpp"
 #include "support/exit_status.hpp"
 #include "support/file.hpp"
 #include "support/path.hpp"
 #include "support/terminal.hpp"
+#include "support/text.hpp"
 
 namespace cuda_why {
 
 std::string environment_variable(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
+}
+
+std::string user_name() {
+  const std::string named = environment_variable("USER");
+  const passwd* account = named.empty() ? getpwuid(geteuid()) : nullptr;
+  return account != nullptr ? account->pw_name : named;
+}
+
+std::string host_name() {
+  utsname system{};
+  return uname(&system) == 0 ? system.nodename : "";
+}
+
+std::string find_on_path(const std::string& program) {
+  const std::string folders = environment_variable("PATH");
+  for (const std::string_view folder : split(folders, ":")) {
+    std::string path = fmt::format("{}/{}", folder, program);
+    if (access(path.c_str(), X_OK) == 0 && !is_folder(path)) return path;
+  }
+  return "";
 }
 
 int become(const std::vector<std::string>& command) {

@@ -9,6 +9,10 @@ namespace cuda_why {
 
 std::string environment_variable(const char* name);  // Empty if it is not set.
 
+std::string user_name();
+std::string host_name();
+std::string find_on_path(const std::string& program);  // Empty if it is not there.
+
 // Replaces this process with a command from PATH. If that fails, says why and returns the status that a shell would.
 int become(const std::vector<std::string>& command);
 

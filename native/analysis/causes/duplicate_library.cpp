@@ -30,11 +30,8 @@ Lead crashed_in_one_copy(const Crash& crash) {
             "{} copies of {} are loaded, and one seems to have been given the other's state.", copies.size(),
             crash.in_cuda() ? library_stem(library->path) : std::string(singleton_runtime(library->path)));
   for (const Library* copy : copies) {
-    const bool has_needer = copy->load && copy->load->needed_by;
-    finding.evidence.add(
-        "{}{}{}.", copy->path,
-        has_needer ? ", needed by " + file_name(&crash.snapshot.libraries[*copy->load->needed_by]) : "",
-        copy == library ? ": the fault is in this one" : "");
+    finding.evidence.add("{}{}.", needer_phrase(crash.snapshot, *copy),
+                         copy == library ? ": the fault is in this one" : "");
   }
   finding.fixes.add("Build or install everything against one copy, so that the others are not loaded.");
   if (crash.caller != nullptr && crash.caller->library != nullptr && crash.in_cuda()) {

@@ -1,5 +1,6 @@
 #include "analysis/causes/causes.hpp"
 #include "analysis/library_sets.hpp"
+#include "analysis/remedies.hpp"
 #include "support/path.hpp"
 
 namespace cuda_why {
@@ -19,11 +20,7 @@ Lead crashed_in_mixed_set(const Crash& crash) {
               clash.versions_differ ? "release" : "installation");
     finding.evidence.add("{}", describe(clash));
     finding.evidence.add("The fault is {}.", crosses ? "in a call from one to the other" : "in one of them");
-    if (const auto& load = clash.second->load; load && load->rule != LoadRule::unknown) {
-      const bool hides = load->shadowed && !load->shadowed->empty();
-      finding.evidence.add("{} was found {}{}.", file_name(clash.second), load_phrase(*load),
-                           hides ? ", ahead of " + load->shadowed->front() : "");
-    }
+    finding.evidence.add("{}", load_sentence(*clash.second));
     finding.fixes = fixes_for(crash.snapshot, clash);
     return finding;
   }

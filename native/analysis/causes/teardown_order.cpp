@@ -2,6 +2,7 @@
 #include "analysis/causes/causes.hpp"
 #include "analysis/library_sets.hpp"
 #include "analysis/near_misses.hpp"
+#include "analysis/remedies.hpp"
 #include "knowledge/apis.hpp"
 
 namespace cuda_why {
@@ -84,10 +85,7 @@ Lead after_finalisation(const Crash& crash) {
   weigh_handles(crash, finding);
 
   if (lacks_dependency || !user.needs) {
-    finding.fixes.add("The bug is in {}. Link it with -l{}, so that it is finalised first.", name,
-                      library_stem(provider.path).substr(3));
-    finding.fixes.add("If you cannot relink it, add the dependency to the file: patchelf --add-needed {} {}",
-                      shell_quote(needed), shell_quote(user.path));
+    finding.fixes = fixes_for_unlinked(user, library_stem(provider.path), &provider);
     finding.fixes.add("Or change no file, and load it ahead of {}: LD_PRELOAD={}", needed, shell_quote(user.path));
   } else {
     add_general_fixes(crash, finding);

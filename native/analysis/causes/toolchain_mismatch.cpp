@@ -3,6 +3,7 @@
 
 #include "analysis/causes/causes.hpp"
 #include "analysis/library_sets.hpp"
+#include "analysis/remedies.hpp"
 #include "knowledge/signals.hpp"
 #include "support/names.hpp"
 #include "support/path.hpp"
@@ -27,9 +28,7 @@ Lead built_for_other_runtime(const Crash& crash) {
                             file_name(&library));
     finding.evidence.add("{}", disagreement);
     finding.evidence.add("The failure is where the runtime handles the kernels that libraries register.");
-    finding.fixes.add("{}", how_to_rebuild(library));
-    finding.fixes.add("Build with the nvcc of {}: point CUDA_HOME and PATH at that toolkit.",
-                      release_name(*runtime_of(crash.snapshot, library)));
+    finding.fixes = fixes_for_runtime(crash.snapshot, library);
     return finding;
   }
   return std::nullopt;
@@ -61,22 +60,11 @@ Lead built_for_other_abi(const Crash& crash) {
   const bool is_ordinary = crash.fault_in(RegionKind::null_page) || !crash.is_bad_access();
   if (!outer.cxx_abi || outer.cxx_abi == inner.cxx_abi || (!has_sign && is_ordinary)) return std::nullopt;
 
-  const auto flag = [](const Library& library) { return library.cxx_abi == CxxAbi::cxx11 ? 1 : 0; };
-  const Library& guest =
-      inner.is_program || (is_installed_code(inner.path) && !is_installed_code(outer.path)) ? outer : inner;
-  Finding finding = found(has_sign ? Confidence::likely : Confidence::possible,
-                          "{} and {} were built for different C++ ABIs, in which std::string has different layouts.",
-                          file_name(&inner), file_name(&outer));
-  for (const Library* library : {&inner, &outer}) {
-    finding.evidence.add("{} was built with _GLIBCXX_USE_CXX11_ABI={}{}.", file_name(library), flag(*library),
-                         library->compiler.empty() ? "" : " by " + library->compiler);
-  }
+  Finding finding = abi_clash(has_sign ? Confidence::likely : Confidence::possible, inner, outer);
   finding.evidence.add("The failure is {}just after a call from one to the other.",
                        in_string_code ? "in string code, " : "");
   if (has_sign && !in_string_code)
     finding.evidence.add("The pointer that it used, {:#x}, looks like a string's length or text.", *pointer);
-  finding.fixes.add("Compile {} with -D_GLIBCXX_USE_CXX11_ABI={}.", file_name(&guest), 1 - flag(guest));
-  finding.fixes.add("{}", how_to_rebuild(guest));
   return finding;
 }
 

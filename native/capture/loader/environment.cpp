@@ -34,10 +34,13 @@ Environment read_environment(const Memory& memory) {
   constexpr uint64_t kMostBytes = 4 << 20;
   const Address low = memory.auxv(AT_RANDOM).value_or(0);
   const Address high = memory.auxv(AT_EXECFN).value_or(0);
-  Environment environment;
-  if (low == 0 || low >= high) return environment;
+  if (low == 0 || low >= high) return {};
   const uint64_t size = std::min(high - low, kMostBytes);
-  const std::string strings = memory.bytes(high - size, size);
+  return parse_environment(memory.bytes(high - size, size));
+}
+
+Environment parse_environment(std::string_view strings) {
+  Environment environment;
   for (const std::string_view entry : split(strings, {"\0", 1})) {
     const std::string_view name = before(entry, "=");
     if (name != entry && is_recorded_variable(name)) environment[std::string(name)] = after(entry, "=");

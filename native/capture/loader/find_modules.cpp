@@ -4,7 +4,6 @@
 
 #include <utility>
 
-#include "capture/elf/build_facts.hpp"
 #include "knowledge/libraries.hpp"
 #include "support/text.hpp"
 
@@ -83,8 +82,7 @@ void attach_file(Module& module, const FileSystem& files, bool was_deleted) {
       if (module.rejected_path.empty()) module.rejected_path = candidate;
       continue;
     }
-    module.local_path = candidate;
-    read_file_facts(module, *file);
+    module.adopt(*file, candidate);
     return;
   }
 }
@@ -181,13 +179,6 @@ void add_mapped_files(const Memory& memory, const FileSystem& files, std::vector
 }
 
 }  // namespace
-
-void read_file_facts(Module& module, const ElfFile& file) {
-  module.segments = file.segments();
-  if (module.build_id.empty()) module.build_id = file.build_id();
-  module.linkage = read_linkage(file);
-  if (family_of_library(module.path) == nullptr && !is_system_runtime(module.path)) module.cuda = read_cuda_use(file);
-}
 
 ModuleList find_modules(const Memory& memory, const FileSystem& files) {
   ModuleList list;

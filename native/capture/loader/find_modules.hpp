@@ -7,7 +7,4 @@ namespace cuda_why {
 // Walks the loader's link_map list. If that is damaged or absent, the mapped ELF files stand in, in no known order.
 ModuleList find_modules(const Memory& memory, const FileSystem& files);
 
-// Reads the facts that every module needs from its file.
-void read_file_facts(Module& module, const ElfFile& file);
-
 }  // namespace cuda_why

@@ -1,5 +1,6 @@
 #include "capture/loader/libraries.hpp"
 
+#include <fmt/core.h>
 #include "capture/elf/build_facts.hpp"
 #include "capture/loader/load_reason.hpp"
 #include "capture/loader/release.hpp"
@@ -48,6 +49,40 @@ std::vector<Library> describe_libraries(const std::vector<Module>& modules, bool
         library_stem(module.path) == "libcuda" && module.file() != nullptr && is_stub_driver(*module.file());
   }
   return libraries;
+}
+
+std::vector<std::string> describe_missing_files(const std::vector<Module>& modules) {
+  constexpr size_t kFilesNamed = 8;
+  std::vector<std::string> gaps;
+  std::vector<std::string> missing;
+  std::vector<std::string> different;
+  for (const Module& module : modules) {
+    if (module.linkage) continue;
+    if (module.rejected_path.empty()) missing.push_back(module.path);
+    if (!module.rejected_path.empty()) different.push_back(module.rejected_path);
+  }
+  if (!different.empty()) {
+    gaps.push_back(
+        fmt::format("Not used, because the process ran another build: {}.", some_of(different, kFilesNamed)));
+  }
+  if (!missing.empty()) {
+    gaps.push_back(
+        fmt::format("Not found: {}. Frames in them have no names; give --sysroot or --exe, or run cuda-why where the "
+                    "crash happened.",
+                    some_of(missing, kFilesNamed)));
+  }
+  return gaps;
+}
+
+void explain_loads_of_providers(const std::vector<Module>& modules, const FileSystem& files,
+                                const Environment& environment, std::vector<Library>& libraries) {
+  const SearchPath search(files, environment);
+  for (const Library& user : libraries) {
+    for (const UnmetImport& unmet : user.bindings ? user.bindings->unmet : std::vector<UnmetImport>{}) {
+      if (unmet.provider && !libraries[*unmet.provider].load)
+        libraries[*unmet.provider].load = explain_load(modules, modules[*unmet.provider], search, files);
+    }
+  }
 }
 
 void describe_toolchain(Library& library, const Module& module) {

@@ -8,6 +8,12 @@ namespace cuda_why {
 std::vector<Library> describe_libraries(const std::vector<Module>& modules, bool in_load_order, const FileSystem& files,
                                         const Environment& environment);
 
+std::vector<std::string> describe_missing_files(const std::vector<Module>& modules);
+
+// Only CUDA's libraries get a LoadReason as a matter of course. This adds one to each that lacks what another needs.
+void explain_loads_of_providers(const std::vector<Module>& modules, const FileSystem& files,
+                                const Environment& environment, std::vector<Library>& libraries);
+
 // Adds the C++ ABI and the compiler, which cost more to read and matter only for some.
 void describe_toolchain(Library& library, const Module& module);
 

@@ -59,6 +59,13 @@ LoadReason explain_load(const std::vector<Module>& modules, const Module& module
     reason.entry = *preload;
   } else if (!knows_earlier) {
     return reason;
+  } else if (module.found_by) {
+    const Module& opener = modules[*module.found_by];
+    steps = search.steps(module.other_names.front(), needer_chain(modules, opener));
+    const auto step =
+        std::ranges::find_if(steps, [&](const SearchStep& s) { return names_same_place(s.path, module.path); });
+    if (step != steps.end()) reason = {step->rule, opener.index, step->entry};
+    passed_over = {step, steps.end()};
   } else if (loader == nullptr) {
     reason.rule = LoadRule::dlopen;
   } else if (const auto* step =

@@ -78,6 +78,8 @@ std::string SearchPath::cached_path(std::string_view name) const {
 
 bool provides(const Module& module, const std::string& needed_name) {
   return (module.linkage && module.linkage->soname == needed_name) || module.path == needed_name ||
+         has(module.other_names, needed_name) ||
+
          (module.path.ends_with(needed_name) && base_name(module.path) == needed_name);
 }
 

@@ -7,6 +7,7 @@
 #include <csignal>
 #include "capture/targets/core_notes.hpp"
 #include "support/file.hpp"
+#include "support/process.hpp"
 #include "support/text.hpp"
 
 namespace cuda_why {
@@ -41,17 +42,20 @@ std::string proc_file(const std::string& name) { return read_file("/proc/" + nam
 void read_proc_files(int pid, TargetFacts& facts) {
   read_maps(proc_file(fmt::format("{}/maps", pid)), facts);
   read_auxv(proc_file(fmt::format("{}/auxv", pid)), facts);
-  facts.host = trim(proc_file("sys/kernel/hostname"));
+  facts.host = host_name();
+  facts.kernel_driver = kernel_driver_version();
   facts.time = std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
 
   const std::vector<std::string> fields = status_fields(pid);
   if (fields.size() > 6) facts.forked = (std::strtoull(fields[6].c_str(), nullptr, 10) & kForkedWithoutExec) != 0;
+}
 
+std::string kernel_driver_version() {
   const std::string driver = proc_file("driver/nvidia/version");
   const auto words = split(before(driver, "\n"), " ");
   const auto* version =
       find_where(words, [](std::string_view word) { return is_digit(word[0]) && contains(word, "."); });
-  if (version != nullptr) facts.kernel_driver = *version;
+  return version != nullptr ? std::string(*version) : "";
 }
 
 std::string root_of(int pid) {

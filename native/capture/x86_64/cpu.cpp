@@ -120,4 +120,13 @@ std::optional<Cpu> read_cpu(const Process& process) {
   return std::nullopt;
 }
 
+// Each level is told by the last of its features to have appeared.
+std::vector<std::string_view> supported_levels() {
+  std::vector<std::string_view> levels;
+  if (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw")) levels.emplace_back("x86-64-v4");
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2")) levels.emplace_back("x86-64-v3");
+  if (__builtin_cpu_supports("sse4.2")) levels.emplace_back("x86-64-v2");
+  return levels;
+}
+
 }  // namespace cuda_why::arch

@@ -1,0 +1,160 @@
+#include "capture/loader/bindings.hpp"
+
+#include <set>
+
+#include "capture/elf/dynamic_symbols.hpp"
+#include "capture/loader/search_path.hpp"
+#include "knowledge/libraries.hpp"
+#include "support/names.hpp"
+#include "support/text.hpp"
+
+namespace cuda_why {
+namespace {
+
+constexpr size_t kMostUnmet = 64;
+
+struct Definition {
+  const Module* module;
+  const DynamicSymbol* symbol;
+};
+
+// A function's signature, spelt alike in both of libstdc++'s ABIs.
+std::string without_abi(std::string_view symbol) {
+  constexpr std::string_view kString = "std::basic_string<char, std::char_traits<char>, std::allocator<char> >";
+  const std::string plain = replace_all(replace_all(demangle(symbol), "__cxx11::", ""), "[abi:cxx11]", "");
+  return replace_all(replace_all(plain, kString, "std::string"), " ", "");
+}
+
+// Up to its parameters or an ABI tag, a mangled name is the same in both.
+std::string_view mangled_stem(std::string_view symbol) {
+  size_t at = std::min(symbol.find_first_of("123456789"), symbol.size());
+  while (at < symbol.size() && is_digit(symbol[at])) {
+    const size_t end = std::min(symbol.find_first_not_of("0123456789", at), symbol.size());
+    at = std::min<size_t>(end + static_cast<unsigned>(parse_int(symbol.substr(at, end - at)).value_or(0)),
+                          symbol.size());
+  }
+  return symbol.substr(0, at);
+}
+
+class Binder {
+ public:
+  explicit Binder(const std::vector<Module>& modules) : modules_(modules) {
+    for (const Module& module : modules) {
+      symbols_.push_back(module.file() != nullptr ? read_dynamic_symbols(*module.file()) : DynamicSymbols{});
+      for (const DynamicSymbol& import : symbols_.back().imports) definitions_.try_emplace(import.name);
+    }
+    for (const Module& module : modules) {
+      for (const DynamicSymbol& symbol : symbols_[module.index].exports) {
+        const auto wanted = definitions_.find(symbol.name);
+        if (wanted != definitions_.end()) wanted->second.push_back({&module, &symbol});
+      }
+    }
+  }
+
+  Bindings bind(const Module& user) const {
+    Bindings bindings;
+    const std::set<const Module*> closure = dependencies_of(user, bindings);
+    add_missing_versions(user, bindings);
+    for (const DynamicSymbol& import : symbols_[user.index].imports) {
+      const Module* provider = provider_of(import, nullptr);
+      const Family* family = family_of_function(import.name);
+      const bool is_nvidias = provider == nullptr || family_of_library(provider->path) != nullptr;
+      if (family != nullptr && is_nvidias && provider_of(import, &closure) == nullptr && !depends_on(closure, *family))
+        bindings.unlinked.emplace(family->id, import.name);
+      if (provider != nullptr && provider != &user && import.name.starts_with("_Z") &&
+          !is_system_runtime(provider->path))
+        add_once(bindings.cxx_providers, provider->index);
+      if (provider == nullptr && !import.name.starts_with("Py") && bindings.unmet.size() < kMostUnmet)
+        add_unmet(import, bindings);
+    }
+    return bindings;
+  }
+
+ private:
+  const Module* module_named(std::string_view name) const {
+    return find_where(modules_,
+                      [wanted = std::string(name)](const Module& module) { return provides(module, wanted); });
+  }
+
+  // Direct and indirect.
+  std::set<const Module*> dependencies_of(const Module& user, Bindings& bindings) const {
+    std::set<const Module*> found{&user};
+    for (std::vector<const Module*> waiting{&user}; !waiting.empty();) {
+      const Module* next = waiting.back();
+      waiting.pop_back();
+      for (const std::string& name : next->linkage->needed) {
+        const Module* needed = module_named(name);
+        if (needed == nullptr && next == &user) bindings.missing.push_back(name);
+        if (needed == nullptr || !needed->linkage) bindings.is_partial = true;
+        if (needed != nullptr && needed->linkage && found.insert(needed).second) waiting.push_back(needed);
+      }
+    }
+    return found;
+  }
+
+  static bool depends_on(const std::set<const Module*>& closure, const Family& family) {
+    return std::ranges::any_of(closure, [&](const Module* module) {
+      return std::ranges::any_of(module->linkage->needed,
+                                 [&](const std::string& name) { return family_of_library(name) == &family; });
+    });
+  }
+
+  // A library with no versions at all gets only a warning from the loader.
+  void add_missing_versions(const Module& user, Bindings& bindings) const {
+    for (const NeededVersion& needed : symbols_[user.index].needed_versions) {
+      const Module* provider = module_named(needed.file);
+      if (provider == nullptr) continue;
+      const auto& defined = symbols_[provider->index].defined_versions;
+      if (!defined.empty() && !has(defined, needed.version))
+        bindings.unmet.push_back({.version = std::string(needed.version), .provider = provider->index});
+    }
+  }
+
+  const Module* provider_of(const DynamicSymbol& import, const std::set<const Module*>* among) const {
+    const Definition* found = find_where(definitions_.at(import.name), [&](const Definition& each) {
+      const bool fits = import.version.empty() || each.symbol->version == import.version ||
+                        (each.symbol->version.empty() && !each.symbol->is_hidden);
+      return fits && (among == nullptr || among->contains(each.module));
+    });
+    return found != nullptr ? found->module : nullptr;
+  }
+
+  void add_unmet(const DynamicSymbol& import, Bindings& bindings) const {
+    UnmetImport unmet{.symbol = std::string(import.name), .version = std::string(import.version)};
+    if (const Module* linked = import.file.empty() ? nullptr : module_named(import.file);
+        linked != nullptr && linked->linkage) {
+      unmet.provider = linked->index;
+    } else if (const Module* twin = import.name.starts_with("_Z") ? owner_of_twin(import.name) : nullptr) {
+      unmet.provider = twin->index;
+      unmet.is_other_abi = true;
+    }
+    bindings.unmet.push_back(std::move(unmet));
+  }
+
+  const Module* owner_of_twin(std::string_view name) const {
+    const std::string_view stem = mangled_stem(name);
+    const std::string signature = without_abi(name);
+    return find_where(modules_, [&](const Module& module) {
+      return !is_system_runtime(module.path) &&
+             std::ranges::any_of(symbols_[module.index].exports, [&](const DynamicSymbol& other) {
+               return other.name.starts_with(stem) && contains(other.name, "cxx11") != contains(name, "cxx11") &&
+                      without_abi(other.name) == signature;
+             });
+    });
+  }
+
+  const std::vector<Module>& modules_;
+  std::vector<DynamicSymbols> symbols_;
+  std::unordered_map<std::string_view, std::vector<Definition>> definitions_;  // Of what is imported, in load order.
+};
+
+}  // namespace
+
+void add_bindings(const std::vector<Module>& modules, std::vector<Library>& libraries) {
+  const Binder binder(modules);
+  for (const Module& module : modules) {
+    if (module.linkage) libraries[module.index].bindings = binder.bind(module);
+  }
+}
+
+}  // namespace cuda_why

@@ -1,0 +1,128 @@
+#include "capture/loader/predict_modules.hpp"
+
+#include "capture/loader/release.hpp"
+#include "capture/x86_64/cpu.hpp"
+#include "knowledge/libraries.hpp"
+#include "support/bytes.hpp"
+#include "support/error.hpp"
+#include "support/file.hpp"
+#include "support/path.hpp"
+#include "support/text.hpp"
+
+namespace cuda_why {
+namespace {
+
+constexpr size_t kMostModules = 4096;
+
+bool is_program(const ElfFile& file) {
+  return file.segment(PT_DYNAMIC) == nullptr ||
+         (file.segment(PT_INTERP) != nullptr && read_linkage(file).soname.empty());
+}
+
+class Prediction {
+ public:
+  Prediction(const FileSystem& files, const Environment& environment) : files_(files), search_(files, environment) {
+    modules_.reserve(kMostModules);  // Chains point into it.
+  }
+
+  std::vector<Module> run(const std::vector<std::string>& paths) {
+    const bool has_program = is_program(*open(paths.front()));
+    if (has_program) add(real_path(paths.front()));
+    if (!has_program) modules_.emplace_back(files_).linkage.emplace();
+    modules_.front().is_program = true;
+    for (const std::string& preload : search_.preloads()) load(preload, modules_.front());
+    load_dependencies();
+    for (const std::string& path : std::span(paths).subspan(has_program ? 1 : 0)) {
+      add(path.starts_with('/') ? path : normalise_path(real_path(".") + "/" + path));
+      load_dependencies();
+    }
+    for (size_t index = 0; index < modules_.size(); ++index) open_as_cuda_does(modules_[index]);
+    return std::move(modules_);
+  }
+
+ private:
+  static std::unique_ptr<ElfFile> open(const std::string& path) {
+    try {
+      const std::string start = File::open(path).start(SELFMAG);
+      auto file = ElfFile::open(path);
+      if (file && cuda_why::load<Elf64_Ehdr>(file->bytes())->e_type == ET_CORE)
+        throw Error("it is a core dump; explain it with `cuda-why FILE`");
+      if (file && file->segment(PT_LOAD) != nullptr) return file;
+      if (start == ELFMAG) throw Error("it is damaged, not linked, or not for {}", arch::kName);
+      throw Error("it is not a program or a library; for a script, check its extension's .so, or run it and use --pid");
+    } catch (const Error& error) {
+      throw Error("{}: {}", path, error.what());
+    }
+  }
+
+  // One file is loaded once, under however many names.
+  Module& add(const std::string& path) {
+    if (Module* known = find_where(modules_, [&](const Module& each) { return is_same_file(each.local_path, path); }))
+      return *known;
+    if (modules_.size() == kMostModules) throw Error("it loads more than {} libraries", kMostModules);
+    Module& module = modules_.emplace_back(files_);
+    module.index = modules_.size() - 1;
+    module.path = path;
+    module.real_path = real_path(path);
+    module.adopt(*open(path), path);
+    return module;
+  }
+
+  bool load(const std::string& name, const Module& needer) {
+    if (std::ranges::any_of(modules_, [&](const Module& known) { return provides(known, name); })) return true;
+    const std::string path = search(name, needer);
+    const size_t known = modules_.size();
+    Module* module = path.empty() ? nullptr : &add(path);
+    if (module != nullptr) module->other_names.push_back(name);
+    if (modules_.size() > known) module->found_by = needer.index;
+    return module != nullptr;
+  }
+
+  // The loader passes over a file for another architecture.
+  std::string search(const std::string& name, const Module& needer) const {
+    for (const SearchStep& step : search_.steps(name, needer_chain(modules_, needer))) {
+      const bool is_folder = step.rule != LoadRule::path && step.rule != LoadRule::cache;
+      for (const std::string_view level : is_folder ? arch::supported_levels() : std::vector<std::string_view>{}) {
+        std::string tuned =
+            fmt::format("{}glibc-hwcaps/{}/{}", step.path.substr(0, step.path.size() - name.size()), level, name);
+        if (ElfFile::open(tuned)) return tuned;
+      }
+      if (ElfFile::open(step.path)) return step.path;
+    }
+    return "";
+  }
+
+  void load_dependencies() {
+    for (; next_ < modules_.size(); ++next_) {
+      for (const std::string& name : modules_[next_].linkage->needed) load(name, modules_[next_]);
+    }
+  }
+
+  void open_as_cuda_does(const Module& opener) {
+    const Family* family = family_of_library(opener.path);
+    if (family != nullptr ? family->id != "driver" : opener.cuda && opener.cuda->has_static_runtime)
+      load("libcuda.so.1", opener);
+    if (library_stem(opener.path) == "libcudnn") {
+      Library library{.path = opener.path, .real_path = opener.real_path, .soname = opener.linkage->soname};
+      identify_release(library, files_, true);
+      for (const std::vector<std::string>& names : cudnn_parts(library.version)) {
+        for (size_t i = 0; i < names.size() && !load(names[i], opener);) ++i;
+      }
+    }
+    load_dependencies();
+  }
+
+  const FileSystem& files_;
+  const SearchPath search_;
+  std::vector<Module> modules_;
+  size_t next_ = 0;  // The first whose dependencies have not been loaded.
+};
+
+}  // namespace
+
+std::vector<Module> predict_modules(const std::vector<std::string>& paths, const FileSystem& files,
+                                    const Environment& environment) {
+  return Prediction(files, environment).run(paths);
+}
+
+}  // namespace cuda_why

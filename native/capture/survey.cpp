@@ -1,0 +1,104 @@
+#include "capture/survey.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "capture/loader/bindings.hpp"
+#include "capture/loader/libraries.hpp"
+#include "capture/loader/predict_modules.hpp"
+#include "capture/process.hpp"
+#include "capture/targets/proc_files.hpp"
+#include "knowledge/libraries.hpp"
+#include "support/error.hpp"
+#include "support/file.hpp"
+#include "support/path.hpp"
+#include "support/process.hpp"
+#include "support/text.hpp"
+
+namespace cuda_why {
+namespace {
+
+// Where Yama keeps the memory closed, the mappings still name the libraries.
+class RunningTarget final : public Target {
+ public:
+  explicit RunningTarget(int pid) : memory_(open(fmt::format("/proc/{}/mem", pid).c_str(), O_RDONLY | O_CLOEXEC)) {
+    read_proc_files(pid, facts);
+  }
+  size_t read(Address address, std::span<std::byte> out) const override { return memory_.read_at(address, out); }
+
+ private:
+  File memory_;
+};
+
+Snapshot describe(Snapshot snapshot, const std::vector<Module>& modules, const FileSystem& files) {
+  snapshot.libraries = describe_libraries(modules, snapshot.load_order_known, files, snapshot.environment);
+  for (const Module& module : modules) describe_toolchain(snapshot.libraries[module.index], module);
+  add_bindings(modules, snapshot.libraries);
+  if (snapshot.load_order_known) explain_loads_of_providers(modules, files, snapshot.environment, snapshot.libraries);
+  snapshot.gaps = describe_missing_files(modules);
+  return snapshot;
+}
+
+// The Python installation that holds the file, then the active ones, then that of the python on PATH.
+std::vector<std::string> package_folders(const std::string& file) {
+  const Installation own = installation_of(real_path(file));
+  if (own.kind == InstallKind::pip) return {own.root};
+  std::vector<std::string> prefixes{environment_variable("VIRTUAL_ENV"), environment_variable("CONDA_PREFIX")};
+  const std::string python = find_on_path("python3");
+  prefixes.push_back(directory_of(directory_of(python)));
+  std::erase(prefixes, "");
+  std::vector<std::string> folders;
+  for (const std::string& prefix : prefixes) {
+    for (const std::string& name : list_directory(prefix + "/lib")) {
+      if (name.starts_with("python3")) folders.push_back(fmt::format("{}/lib/{}/site-packages", prefix, name));
+    }
+  }
+  return folders;
+}
+
+// A PyTorch extension names PyTorch's libraries, but counts on `import torch` to have loaded them.
+std::vector<std::string> pytorch_for(const std::string& path) {
+  const auto file = ElfFile::open(path);
+  const Linkage linkage = file ? read_linkage(*file) : Linkage{};
+  if (!file || file->segment(PT_INTERP) != nullptr ||
+      std::ranges::none_of(linkage.needed, [](const std::string& name) { return matches(name, "libtorch*|libc10*"); }))
+    return {};
+  for (const std::string& folder : package_folders(path)) {
+    std::vector<std::string> libraries{folder + "/torch/lib/libtorch_global_deps.so",
+                                       folder + "/torch/lib/libtorch_python.so"};
+    if (std::ranges::all_of(libraries, exists)) return libraries;
+  }
+  return {};
+}
+
+}  // namespace
+
+Snapshot survey_file(const std::string& file, std::vector<std::string> hosts) {
+  const FileSystem files({});
+  Snapshot snapshot{.origin = Origin::files,
+                    .host = host_name(),
+                    .environment = parse_environment(proc_file("self/environ")),
+                    .kernel_driver = kernel_driver_version(),
+                    .load_order_known = true};
+  if (hosts.empty()) hosts = pytorch_for(file);
+  hosts.push_back(file);
+  const std::vector<Module> modules = predict_modules(hosts, files, snapshot.environment);
+  return describe(std::move(snapshot), modules, files);
+}
+
+Snapshot survey_process(int pid) {
+  if (!is_folder(fmt::format("/proc/{}", pid)) || has_ended(pid)) throw Error("there is no process {}", pid);
+  const RunningTarget target(pid);
+  if (target.facts.files.empty())
+    throw Error("the mappings of process {} cannot be read; run as its user, or as root", pid);
+  const Process process(target, {.sysroot = root_of(pid)});
+  return describe({.origin = Origin::process,
+                   .pid = pid,
+                   .host = target.facts.host,
+                   .environment = parse_environment(proc_file(fmt::format("{}/environ", pid))),
+                   .kernel_driver = target.facts.kernel_driver,
+                   .load_order_known = process.knows_load_order()},
+                  process.modules(), process.file_system());
+}
+
+}  // namespace cuda_why

@@ -1,0 +1,52 @@
+#include "report/check_report.hpp"
+
+#include "analysis/wording.hpp"
+#include "knowledge/libraries.hpp"
+#include "report/json_parts.hpp"
+#include "report/json_report.hpp"
+#include "report/page.hpp"
+#include "support/text.hpp"
+
+namespace cuda_why {
+namespace {
+
+std::span<const Library> named_libraries(const Snapshot& snapshot) {
+  return std::span(snapshot.libraries)
+      .subspan(!snapshot.libraries.empty() && snapshot.libraries.front().path.empty() ? 1 : 0);
+}
+
+std::string as_json(const Snapshot& snapshot, const Hazards& hazards) {
+  return to_text({{"schema", kReportSchema},
+                  {"hazards", map_list(hazards.findings, finding_json)},
+                  {"warnings", list(hazards.warnings)},
+                  {"missing", list(hazards.unchecked)},
+                  {"libraries", map_list(named_libraries(snapshot),
+                                         [&](const Library& library) { return library_json(snapshot, library); })}});
+}
+
+}  // namespace
+
+std::string check_report(const Snapshot& snapshot, const Hazards& hazards, Format format) {
+  if (format.json) return as_json(snapshot, hazards);
+  Page page(format.colour);
+  const size_t count = hazards.findings.size();
+  page.line(fmt::format("{} in {}", count == 0 ? "No hazard" : count_of(count, "hazard"),
+                        count_of(named_libraries(snapshot).size(), "file")),
+            count == 0 ? Style::good : Style::alarm);
+  for (const Finding& finding : hazards.findings) {
+    page.heading("Hazard: " + verdict_text(finding));
+    page.add("  ").line(finding.summary);
+    for (const std::string& evidence : finding.evidence) page.add("  - ").line(evidence);
+    for (const std::string& fix : finding.fixes) page.add("  Fix: ", Style::strong).line(fix);
+  }
+  page.bullets("Warnings", hazards.warnings);
+  page.bullets("Not checked", hazards.unchecked);
+  Sentences found;
+  for (const Library& library : snapshot.libraries) {
+    if (family_of_library(library.path) != nullptr) found.add("{}", provenance(library));
+  }
+  page.bullets("CUDA libraries", found);
+  return page.text();
+}
+
+}  // namespace cuda_why

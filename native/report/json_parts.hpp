@@ -1,0 +1,15 @@
+// What the JSON reports of a crash and of `check` have in common.
+#pragma once
+
+#include "analysis/finding.hpp"
+#include "report/json_output.hpp"
+
+namespace cuda_why {
+
+Json address(std::optional<Address> value);
+Json frames_json(const StackView& stack, const ViewFrame* blame);
+Json act_json(const Act& act);
+Json finding_json(const Finding& finding);
+Json library_json(const Snapshot& snapshot, const Library& library);
+
+}  // namespace cuda_why
