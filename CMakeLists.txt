@@ -40,6 +40,7 @@ endif()
 
 include(cmake/dependencies.cmake)
 add_subdirectory(native)
+include(cmake/install.cmake)
 
 if(CUDA_WHY_TESTS)
   enable_testing()

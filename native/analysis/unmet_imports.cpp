@@ -35,9 +35,10 @@ void check_missing(const Snapshot& snapshot, Hazards& hazards) {
     }
   }
   if (excused.empty()) return;
-  hazards.unchecked.add(
-      "Not found: {}.{}", some_of(excused, kNamesListed),
-      snapshot.libraries.front().path.empty() ? " If another file loads them first, name it with --with." : "");
+  hazards.unchecked.add("Not found: {}.{}", some_of(excused, kNamesListed),
+                        snapshot.libraries.front().path.empty() && excused != std::vector<std::string>{"libcuda.so.1"}
+                            ? " If another file loads them first, name it with --with."
+                            : "");
 }
 
 // Whatever opens a library may supply any other symbol.

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from runner import Sample, UnavailableError
 
+from schemas import validated
+
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests/programs"
 FIXTURES = ROOT / "tests/fixtures"
@@ -35,7 +37,7 @@ def cuda_why(*arguments, **options):
 
 
 def report(*arguments, **options):
-    return json.loads(cuda_why(*arguments, "--json", **options))
+    return validated(json.loads(cuda_why(*arguments, "--json", **options)))
 
 
 def refusal(*arguments, status=1, **options):
@@ -56,7 +58,7 @@ def gdb(commands, *arguments, debugger="gdb", plugin=PLUGIN, **options):
 
 
 def json_in(output):
-    return json.JSONDecoder().raw_decode(output[output.index('{\n  "schema"') :])[0]
+    return validated(json.JSONDecoder().raw_decode(output[output.index('{\n  "schema"') :])[0])
 
 
 def recorded(*command, options=(), prefix=(), **more):

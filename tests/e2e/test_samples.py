@@ -1,10 +1,13 @@
 """Every sample that needs no GPU, through each way in."""
 
+import json
 import shlex
 
 import pytest
 from helpers import CUDA_WHY, PLUGIN, SANITIZED, cuda_why, gdb, json_in, report, run
 from runner import load
+
+from schemas import validated
 
 SAMPLES = load("host")
 each_sample = pytest.mark.parametrize("name", SAMPLES)
@@ -34,6 +37,7 @@ def test_snapshot_gives_the_same_report_elsewhere(name, crashed, tmp_path):
     assert cuda_why("saved", cwd=tmp_path) == original
     assert report(tmp_path / "saved") == report(crashed(name))
     assert (tmp_path / "saved").stat().st_size < 100_000
+    validated(json.loads((tmp_path / "saved").read_text()))
 
 
 @each_sample

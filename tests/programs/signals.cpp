@@ -104,7 +104,11 @@ const std::map<std::string, std::function<void()>> kModes{
     {"as-main-returns", crash_as_main_returns},
     {"restores-default", [] { handle([](int number) { std::signal(number, SIG_DFL), raise(number); }), write_null(); }},
     {"one-shot", [] { handle([](int) {}, SA_RESETHAND), write_null(); }},
-    {"closed-descriptors", [] { closefrom(0), write_null(); }},
+    {"closed-descriptors",
+     [] {
+       for (int each = 0; each < 100; ++each) close(each);
+       write_null();
+     }},
     {"not-dumpable", [] { prctl(PR_SET_DUMPABLE, 0), write_null(); }},
     {"blocked", with_signals_blocked},
     {"recovers", recover_often},

@@ -1,0 +1,29 @@
+# Completion for cuda-why. Where nothing here applies, bash offers file names.
+# shellcheck shell=bash
+_cuda_why() {
+  local word=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} choices=
+  local output="--help --json --redact" capture="--exe --sysroot --libs --debug-dir --debuginfod"
+  COMPREPLY=()
+  if [[ $previous == -- && ${COMP_WORDS[1]} == run ]]; then
+    mapfile -t COMPREPLY < <(compgen -c -- "$word")
+    return
+  fi
+  [[ " ${COMP_WORDS[*]:0:COMP_CWORD} " != *" -- "* ]] || return 0
+
+  case $COMP_CWORD:${COMP_WORDS[1]}:$word in
+    1:*:-*) choices="$output $capture --save --version" ;;
+    1:*) choices="frames libs handles batch run check gdb explain" ;;
+    *:explain:*) choices=$("${COMP_WORDS[0]}" explain | awk 'NR > 1 { print $1 }') ;;
+    *:batch:-*) choices="$output $capture --html --markdown --save-dir --host --jobs --timeout --memory" ;;
+    *:run:-*) choices="$output --save-dir --strict --" ;;
+    *:check:-*) choices="$output --pid --with" ;;
+    2:gdb:-*) choices="--help --print-init --args" ;;
+    *:gdb:*) ;;
+    *:-*) choices="$output $capture --save" ;;
+  esac
+  mapfile -t COMPREPLY < <(
+    compgen -W "$choices" -- "$word"
+    [[ $COMP_CWORD != 1 || $word == -* ]] || compgen -f -- "$word"
+  )
+}
+complete -o default -o filenames -F _cuda_why cuda-why
