@@ -14,6 +14,8 @@ function(require_library target header)
       message(FATAL_ERROR "lib${name} was not found. ${remedy}")
     endif()
     target_link_libraries(deps::${target} INTERFACE ${${name}_LIBRARY})
+    cmake_path(GET ${name}_LIBRARY PARENT_PATH folder)
+    set_property(GLOBAL APPEND PROPERTY library_folders ${folder})
   endforeach()
 endfunction()
 

@@ -19,7 +19,7 @@ embed_text(${CMAKE_CURRENT_SOURCE_DIR}/batch/page.html)
 sources_in(engine_sources support snapshot knowledge capture analysis report)
 add_library(engine STATIC ${engine_sources})
 target_include_directories(engine PUBLIC . include ${CMAKE_CURRENT_BINARY_DIR}/embedded)
-target_link_libraries(engine PUBLIC deps::elfutils deps::zydis deps::fmt deps::json ${CMAKE_DL_LIBS})
+target_link_libraries(engine PUBLIC deps::elfutils deps::zydis deps::fmt deps::json ${CMAKE_DL_LIBS} pthread)
 target_precompile_headers(engine PRIVATE <algorithm> <array> <map> <memory> <optional> <span> <string> <unordered_map>
                           <vector> <fmt/core.h>)
 

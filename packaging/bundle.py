@@ -1,4 +1,4 @@
-"""Usage: bundle.py PROGRAM PREFIX HEADER... Copies the libraries that a wheel cannot count on, and their notices.
+"""Usage: bundle.py PROGRAM SEARCH_PATH PREFIX HEADER... Copies the libraries that a wheel needs, and their notices.
 
 The headers are those of libraries that are compiled in, whose notices go along too.
 """
@@ -59,10 +59,11 @@ def copy_notices(file: Path, folder: Path) -> None:
         )
 
 
-def main(program: str, prefix: str, *headers: str) -> None:
+def main(program: str, search_path: str, prefix: str, *headers: str) -> None:
     libraries, notices = Path(prefix, "lib/cuda-why"), Path(prefix, "share/cuda-why/notices")
     libraries.mkdir(parents=True, exist_ok=True)
-    for soname, path in re.findall(r"^\s*(\S+) => (.*?)(?: \(0x\w+\))?$", output_of("ldd", program), re.MULTILINE):
+    listing = output_of("env", f"LD_LIBRARY_PATH={search_path}", "LD_TRACE_LOADED_OBJECTS=1", program)
+    for soname, path in re.findall(r"^\s*(\S+) => (.*?)(?: \(0x\w+\))?$", listing, re.MULTILINE):
         if not ON_EVERY_SYSTEM.match(soname) and "/" not in soname:
             shutil.copyfile(path, libraries / soname)
             copy_notices(Path(path).resolve(), notices)

@@ -167,9 +167,9 @@ def test_an_extension_built_for_another_runtime(workshop):
         $COMPILE main.cpp -o old -L$cudart_10_1/lib -lcudart {RUNPATH}$cudart_10_1/lib
         $COMPILE main.cpp -o new $CUDA $CUDART""")
     assert is_healthy("kernels.so", "--with", "new", cwd=workshop.folder)
-    for extension in ("kernels.so", "unlinked.so"):
-        hazards = check(extension, "--with", "old", cwd=workshop.folder)["hazards"]
-        assert any("compiled by nvcc 13.0.88" in " ".join(each["evidence"]) for each in hazards)
+    assert hazard("kernels.so", "--with", "old", cwd=workshop.folder)["cause"] == "duplicate-library"
+    hazards = check("unlinked.so", "--with", "old", cwd=workshop.folder)["hazards"]
+    assert any("compiled by nvcc 13.0.88" in " ".join(each["evidence"]) for each in hazards)
     assert is_healthy("kernels.so", cwd=workshop.folder)
 
 
