@@ -18,6 +18,11 @@ Act::Act(const Snapshot& snapshot, const Event& recorded, std::string_view what)
 
 const ViewFrame* Act::actor() const { return default_blame(stack); }
 
+bool Act::is_from_python() const {
+  const ViewFrame* outside = find_where(stack.frames, ends_cuda_call);
+  return outside != nullptr && outside->role == Role::interpreter;
+}
+
 std::string Act::phrase() const {
   const std::string place = actor() != nullptr ? " " + where(actor()) : "";
   return fmt::format("{}{}{}", action, api.empty() ? "" : " by " + api, place);

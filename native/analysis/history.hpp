@@ -16,6 +16,7 @@ struct Act {
   std::string api;  // The outermost CUDA function; empty for a milestone that is not a CUDA call.
 
   const ViewFrame* actor() const;  // Null if CUDA acted on its own.
+  bool is_from_python() const;     // Even if its code has been freed since, and so has no line.
   std::string phrase() const;      // "destroyed by cudaDeviceReset in shut_down() in app"
 };
 

@@ -44,7 +44,8 @@ NearMiss describe(const Snapshot& snapshot, const Trouble& misuse, Act call) {
 bool is_same_call(const Act& left, const Act& right) {
   const auto place = [](const Act& act) {
     const ViewFrame* actor = act.actor();
-    return std::tuple(act.api, who(actor), actor->native != nullptr ? actor->native->pc : std::nullopt);
+    return std::tuple(act.api, who(actor),
+                      actor != nullptr && actor->native != nullptr ? actor->native->pc : std::nullopt);
   };
   return place(left) == place(right);
 }
@@ -56,7 +57,7 @@ std::vector<NearMiss> find_near_misses(const Snapshot& snapshot) {
   if (!snapshot.recording) return misses;
   for (const Trouble& misuse : snapshot.recording->misuses) {
     Act call(snapshot, misuse.call, "called");
-    const bool is_cudas_own = call.actor() == nullptr || !call.actor()->is_caller();
+    const bool is_cudas_own = (call.actor() == nullptr || !call.actor()->is_caller()) && !call.is_from_python();
     const bool is_the_crash = misuse.is_current && snapshot.has_crash();
     if (is_cudas_own || is_the_crash ||
         std::ranges::any_of(misses, [&](const NearMiss& known) { return is_same_call(known.history.back(), call); }))

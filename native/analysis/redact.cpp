@@ -81,9 +81,7 @@ void Redactor::learn_from_paths(std::string_view text) {
       if (!matches(parts[i], "home|homes|home0|home1|home2|home3|users|Users|u") || i + 1 == parts.size()) continue;
       const size_t name =
           parts[i + 1].size() == 1 && i + 2 < parts.size() ? i + 2 : i + 1;  // As in /global/homes/b/bob.
-      if (matches(parts[name], "user0|user1*|user2*|user3*|user4*|user5*|user6*|user7*|user8*|user9*") ||
-          homes_.size() >= kMostNames)
-        break;
+      if ((parts[name].starts_with("user") && parse_int(parts[name].substr(4))) || homes_.size() >= kMostNames) break;
       learn_user(parts[name]);
       const auto user = users_.find(parts[name]);
       if (user != users_.end() && path.starts_with('/'))

@@ -20,11 +20,7 @@ bool is_static_api(const ViewFrame& frame, const Family& family, const ViewFrame
       contains_any(frame.name, {"Check", "Assert", "Safe", "Wrap", "Handler"}))
     return false;
   const bool has_runtime = frame.library != nullptr && frame.library->cuda && frame.library->cuda->has_static_runtime;
-  const bool is_known =
-      !handle_parameters(frame.name).empty() || is_copy_api(frame.name) || is_query_api(frame.name) ||
-      matches(frame.name,
-              "cudaMalloc*|cudaFree*|cudaHost*|cudaDevice*|cudaSetDevice|cudaLaunch*|__cuda*egister*|*Create*");
-  return is_known || (has_runtime && family.id == "cudart" && frame.file.empty()) ||
+  return is_known_api(frame.name) || (has_runtime && family.id == "cudart" && frame.file.empty()) ||
          (inner != nullptr && inner->is_cuda() && frame.file.empty());
 }
 

@@ -3,6 +3,7 @@
 #include "analysis/library_sets.hpp"
 #include "analysis/remedies.hpp"
 #include "analysis/wording.hpp"
+#include "knowledge/apis.hpp"
 #include "knowledge/libraries.hpp"
 #include "support/names.hpp"
 #include "support/text.hpp"
@@ -12,10 +13,12 @@ namespace {
 
 constexpr size_t kNamesListed = 6;
 
-// Without the program, nobody knows what it will have loaded; and the driver may be on another machine.
+// Nobody knows what Python, or a program that is not given, will have loaded; and the driver may be on another machine.
 void check_missing(const Snapshot& snapshot, Hazards& hazards) {
+  if (snapshot.libraries.empty()) return;
   std::vector<std::string> excused;
-  const bool has_program = !snapshot.libraries.front().path.empty() && snapshot.origin == Origin::files;
+  const std::string& program = snapshot.libraries.front().path;
+  const bool has_program = !program.empty() && !is_python_interpreter(program);
   for (const Library& library : snapshot.libraries) {
     for (const std::string& name : library.bindings ? library.bindings->missing : std::vector<std::string>{}) {
       const Family* family = family_of_library(name);
@@ -35,17 +38,18 @@ void check_missing(const Snapshot& snapshot, Hazards& hazards) {
     }
   }
   if (excused.empty()) return;
-  hazards.unchecked.add("Not found: {}.{}", some_of(excused, kNamesListed),
-                        snapshot.libraries.front().path.empty() && excused != std::vector<std::string>{"libcuda.so.1"}
-                            ? " If another file loads them first, name it with --with."
-                            : "");
+  hazards.unchecked.add(
+      "Not found: {}.{}", some_of(excused, kNamesListed),
+      !has_program && snapshot.origin == Origin::files && excused != std::vector<std::string>{"libcuda.so.1"}
+          ? " If another file loads them first, name it with --with."
+          : "");
 }
 
 // Whatever opens a library may supply any other symbol.
 const Library* expected_provider(const Snapshot& snapshot, const Library& user, const UnmetImport& unmet) {
   if (unmet.provider) return &snapshot.libraries[*unmet.provider];
   if (user.bindings->is_partial) return nullptr;
-  if (const Family* family = family_of_function(unmet.symbol)) {
+  if (const Family* family = is_known_api(unmet.symbol) ? family_of_function(unmet.symbol) : nullptr) {
     return user.bindings->unlinked.contains(std::string(family->id))
                ? nullptr
                : first_copy(snapshot, library_of_function(*family, unmet.symbol));

@@ -39,13 +39,13 @@ Snapshot describe(Snapshot snapshot, const std::vector<Module>& modules, const F
   return snapshot;
 }
 
-// The Python installation that holds the file, then the active ones, then that of the python on PATH.
-std::vector<std::string> package_folders(const std::string& file) {
+// The Python installation that holds the file, then that of the given interpreter, the active ones, and PATH's.
+std::vector<std::string> package_folders(const std::string& file, const std::string& python) {
   const Installation own = installation_of(real_path(file));
   if (own.kind == InstallKind::pip) return {own.root};
-  std::vector<std::string> prefixes{environment_variable("VIRTUAL_ENV"), environment_variable("CONDA_PREFIX")};
-  const std::string python = find_on_path("python3");
-  prefixes.push_back(directory_of(directory_of(python)));
+  std::vector<std::string> prefixes{directory_of(directory_of(python)), environment_variable("VIRTUAL_ENV"),
+                                    environment_variable("CONDA_PREFIX"),
+                                    directory_of(directory_of(find_on_path("python3")))};
   std::erase(prefixes, "");
   std::vector<std::string> folders;
   for (const std::string& prefix : prefixes) {
@@ -56,14 +56,20 @@ std::vector<std::string> package_folders(const std::string& file) {
   return folders;
 }
 
-// A PyTorch extension names PyTorch's libraries, but counts on `import torch` to have loaded them.
-std::vector<std::string> pytorch_for(const std::string& path) {
+bool needs_pytorch(const std::string& path) {
   const auto file = ElfFile::open(path);
-  const Linkage linkage = file ? read_linkage(*file) : Linkage{};
-  if (!file || file->segment(PT_INTERP) != nullptr ||
-      std::ranges::none_of(linkage.needed, [](const std::string& name) { return matches(name, "libtorch*|libc10*"); }))
+  return file && std::ranges::any_of(read_linkage(*file).needed,
+                                     [](const std::string& name) { return matches(name, "libtorch*|libc10*"); });
+}
+
+// A PyTorch extension names PyTorch's libraries, but counts on `import torch` to have loaded them.
+std::vector<std::string> pytorch_for(const std::string& path, const std::vector<std::string>& hosts) {
+  const auto brings_it = [](const std::string& host) { return is_framework_library(host) || needs_pytorch(host); };
+  if (!needs_pytorch(path) || ElfFile::open(path)->segment(PT_INTERP) != nullptr ||
+      std::ranges::any_of(hosts, brings_it))
     return {};
-  for (const std::string& folder : package_folders(path)) {
+  const bool is_python = !hosts.empty() && is_python_interpreter(hosts.front());
+  for (const std::string& folder : package_folders(path, is_python ? hosts.front() : "")) {
     std::vector<std::string> libraries{folder + "/torch/lib/libtorch_global_deps.so",
                                        folder + "/torch/lib/libtorch_python.so"};
     if (std::ranges::all_of(libraries, exists)) return libraries;
@@ -80,7 +86,7 @@ Snapshot survey_file(const std::string& file, std::vector<std::string> hosts) {
                     .environment = parse_environment(proc_file("self/environ")),
                     .kernel_driver = kernel_driver_version(),
                     .load_order_known = true};
-  if (hosts.empty()) hosts = pytorch_for(file);
+  for (std::string& library : pytorch_for(file, hosts)) hosts.push_back(std::move(library));
   hosts.push_back(file);
   const std::vector<Module> modules = predict_modules(hosts, files, snapshot.environment);
   return describe(std::move(snapshot), modules, files);

@@ -130,6 +130,16 @@ const HandleKind* handle_kind(std::string_view id) {
   return find_where(kKinds, [&](const HandleKind& kind) { return kind.id == id; });
 }
 
+bool is_known_api(std::string_view api) {
+  if (!handle_parameters(api).empty() || is_copy_api(api) || is_query_api(api)) return true;
+  if (!starts_with_any(api, {"cuda", "__cuda"}))
+    return matches(api, "*Create*|*Destroy*|cuInit|cuMem*|cuModule*|cuDevice*|ncclCommInit*");
+  return matches(
+      api,
+      "cudaMalloc*|cudaFree*|cudaHost*|cudaDevice*|cudaSetDevice|cudaLaunch*|__cuda*egister*|cudaStreamCreate*|"
+      "cudaEventCreate*|cudaGraph*|cudaCreate*Object|cudaMemset*|cudaMemPool*|cudaGetLastError|cudaGetError*");
+}
+
 bool is_release_api(std::string_view api) {
   return matches(api, "*Destroy*|*Free*|*Release*|*Unload*|*Unregister*|ncclCommAbort|ncclCommFinalize");
 }

@@ -38,6 +38,7 @@ std::vector<HandleParameter> handle_parameters(std::string_view api);
 std::optional<CopyParameters> copy_parameters(std::string_view api);
 const HandleKind* handle_kind(std::string_view id);
 
+bool is_known_api(std::string_view api);        // Programs have their own functions with NVIDIA's prefixes.
 bool is_release_api(std::string_view api);      // It destroys a handle or frees memory.
 bool is_copy_api(std::string_view api);         // It reads or writes a host buffer that the caller gives.
 bool is_query_api(std::string_view api);        // It only stores its answer through the caller's pointer.

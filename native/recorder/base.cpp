@@ -33,6 +33,11 @@ int thread_id() {
 
 void forget_thread_id() { known_thread_id = 0; }
 
+void nap() {
+  const timespec length{.tv_nsec = 50'000};
+  syscall(SYS_nanosleep, &length, nullptr);
+}
+
 // The kernel reads the signal set before it refuses the operation.
 bool is_readable(uint64_t address) {
   const int before = errno;
@@ -63,8 +68,7 @@ Lock::Lock(std::atomic<bool>& flag) {
       flag_ = &flag;
       return;
     }
-    const timespec nap{.tv_nsec = 50'000};
-    if (attempt >= kSpins) syscall(SYS_nanosleep, &nap, nullptr);
+    if (attempt >= kSpins) nap();
   }
   ++the_record.lost;
 }

@@ -23,6 +23,7 @@ T& at(uint64_t address) {
 uint64_t now();
 int thread_id();
 void forget_thread_id();  // After fork.
+void nap();               // For 50 µs.
 bool is_readable(uint64_t address);
 
 // Memory between two guard pages, or null. It goes round any mmap that the program or a sanitizer has put in libc's

@@ -11,6 +11,7 @@
 #include "recorder/crash/signals.hpp"
 #include "recorder/intercept/loaded_object.hpp"
 #include "recorder/intercept/redirect.hpp"
+#include "recorder/no_fork.hpp"
 #include "recorder/record/contexts.hpp"
 #include "recorder/record/event.hpp"
 #include "recorder/record/notes.hpp"
@@ -35,9 +36,11 @@ Event milestone_event() {
 
 void before_fork() {
   if (uses_cuda()) note_milestone({.kind = MilestoneKind::fork, .event = milestone_event()});
+  NoFork::before_fork();
 }
 
 void in_child() {
+  NoFork::in_child();
   is_forked = true;
   the_record.pid = getpid();
   forget_thread_id();
@@ -52,6 +55,21 @@ void note_exit(void* /*unused*/) {
     note_milestone({.kind = MilestoneKind::exit, .event = milestone_event()});
 }
 
+// glibc's handle is the library's link_map. Reading that takes no lock, which a forked child might never get.
+Milestone describe_library(uint64_t handle) {
+  Milestone unload{.kind = MilestoneKind::unload};
+  if (!is_readable(handle)) return unload;
+  const link_map& map = at<link_map>(handle);
+  if (!is_readable(map.l_addr) || std::memcmp(&at<char>(map.l_addr), ELFMAG, SELFMAG) != 0) return unload;
+  const auto& header = at<Elf64_Ehdr>(map.l_addr);
+  if (header.e_phoff + header.e_phnum * sizeof(Elf64_Phdr) > kAlignment) return unload;
+  const dl_phdr_info info{map.l_addr, map.l_name, &at<Elf64_Phdr>(map.l_addr + header.e_phoff), header.e_phnum};
+  unload.start = LoadedObject(info).start();
+  unload.end = LoadedObject(info).end();
+  std::strncpy(unload.path.data(), map.l_name, unload.path.size() - 1);
+  return unload;
+}
+
 void at_very_end() {
   wait_for_crash_report();
   if (has_misuses() && getpid() == the_record.pid) report_near_misses();
@@ -64,7 +82,7 @@ void start() {
   now();
   real_quick_end.find();
   find_signal_functions();
-  pthread_atfork(before_fork, nullptr, in_child);
+  pthread_atfork(before_fork, NoFork::in_parent, in_child);
   // exit runs the calling thread's destructors first, and handlers in reverse: this one even after the loader's.
   __cxa_thread_atexit_impl(note_exit, nullptr, &the_record);
   on_exit([](int, void*) { at_very_end(); }, nullptr);
@@ -88,27 +106,12 @@ EXPORTED void __gmon_start__() {
 [[gnu::constructor]] static void start_at_the_latest() { __gmon_start__(); }
 
 EXPORTED int dlclose(void* handle) noexcept {
-  Milestone unload{.kind = MilestoneKind::unload};
-  const auto is_loaded = [&](uint64_t dynamic_section) {
-    bool is_found = false;
-    for_each_object([&](const dl_phdr_info& info) {
-      const LoadedObject object(info);
-      if (!object.contains(dynamic_section)) return;
-      is_found = true;
-      unload.start = object.start();
-      unload.end = object.end();
-      std::strncpy(unload.path.data(), info.dlpi_name, unload.path.size() - 1);
-    });
-    return is_found;
-  };
-  const auto map = reinterpret_cast<uint64_t>(handle);  // glibc's handle is the library's link_map.
-  const uint64_t dynamic_section = is_readable(map) ? at<uint64_t>(map + offsetof(link_map, l_ld)) : 0;
-  const bool was_loaded = is_loaded(dynamic_section);
+  Milestone unload = describe_library(reinterpret_cast<uint64_t>(handle));
   const int status = real_dlclose(handle);
-  if (!was_loaded || is_loaded(dynamic_section)) return status;
+  if (unload.start == 0 || is_readable(unload.start)) return status;
   forget_unwind_rules();
   forget_driver_between(unload.start, unload.end);
-  unload.event = event_here();
+  unload.event = milestone_event();
   note_milestone(unload);
   return status;
 }

@@ -11,6 +11,7 @@
 #include <csignal>
 #include <random>
 
+#include <sys/prctl.h>
 #include "capture/targets/proc_files.hpp"
 #include "recorder/protocol.hpp"
 #include "run/report_caller.hpp"
@@ -87,6 +88,14 @@ std::string start_reporter(const RunOptions& options, Tally& tally) {
   const pid_t command = getpid();
   std::string name = fmt::format("cuda-why.{}.{:08x}{:08x}", command, random(), random());
   const File listener = listen_on(name);
+  // An orphan would come back to this process, whose wait() would then never end. It ignores a child with no exit
+  // signal.
+  int is_reaper = 0;
+  prctl(PR_GET_CHILD_SUBREAPER, &is_reaper);
+  if (command == 1 || is_reaper != 0) {
+    if (syscall(SYS_clone, 0, nullptr, nullptr, nullptr, 0) == 0) serve(listener, command, options, tally);
+    return name;
+  }
   const pid_t parent = fork();
   if (parent < 0) throw Error("cannot start the reporter: {}", last_system_error());
   if (parent == 0 && fork() == 0) serve(listener, command, options, tally);

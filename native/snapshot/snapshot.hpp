@@ -150,7 +150,7 @@ struct Bindings {
   bool is_partial = false;           // Those, or some of theirs, could not be read.
   std::vector<UnmetImport> unmet;
   std::map<std::string, std::string> unlinked;  // For each family that it calls but does not depend on, one function.
-  std::vector<LibraryIndex> cxx_providers;      // Those whose C++ functions it calls, other than the system's.
+  std::vector<LibraryIndex> cxx_providers;      // Those to which it may pass C++ objects, other than the system's.
 };
 
 struct Library {

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <sys/mman.h>
 
+#include <atomic>
 #include <condition_variable>
 #include <cstdint>
 #include <deque>
@@ -15,15 +16,15 @@
 
 namespace {
 
-enum Status { kSuccess = 0, kInvalidValue = 1, kOutOfMemory = 2, kDeinitialised = 4, kNotFound = 500 };
+enum Status { kSuccess = 0, kInvalidValue = 1, kOutOfMemory = 2, kNotFound = 500 };
 
 struct Object;
 
 struct Context {
-  std::mutex mutex;
+  std::recursive_mutex mutex;
   std::set<Object*> objects;
   std::map<void*, size_t> memory;
-  int users = 0;
+  std::atomic<int> users = 0;
   long uses = 0;
 };
 
@@ -103,8 +104,14 @@ int reset() {
 extern "C" {
 
 int cuCtxGetCurrent(Context** current) { return *current = &context, kSuccess; }
-int cuDevicePrimaryCtxRetain(Context** primary, int) { return *primary = &context, ++context.users, kSuccess; }
-int cuDevicePrimaryCtxRelease_v2(int) { return --context.users == 0 ? reset() : kSuccess; }
+int cuDevicePrimaryCtxRetain(Context** primary, int) {
+  const std::lock_guard lock(context.mutex);
+  return *primary = &context, ++context.users, kSuccess;
+}
+int cuDevicePrimaryCtxRelease_v2(int) {
+  const std::lock_guard lock(context.mutex);
+  return --context.users == 0 ? reset() : kSuccess;
+}
 int cuDevicePrimaryCtxReset_v2(int) { return reset(); }
 int cuDevicePrimaryCtxGetState(int, unsigned*, int* is_active) { return *is_active = context.users > 0, kSuccess; }
 

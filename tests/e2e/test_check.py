@@ -101,9 +101,11 @@ def test_an_indirect_dependency_or_a_function_of_ones_own_is_no_hazard(workshop)
         $SHARED $HOST/unlinked_pool/pool.cpp -o libpool.so -L. -lbase {RUNPATH}$PWD
         echo 'extern "C" void cudaCheckLast(); void f() {{ cudaCheckLast(); }}' > user.cpp
         echo 'extern "C" void cudaCheckLast() {{}}' | $SHARED -x c++ - -o libown.so
+        $SHARED user.cpp -o libplugin.so
         $SHARED user.cpp -o libuser.so -L. -lown {RUNPATH}$PWD""")
     assert is_healthy(workshop.folder / "libpool.so")
     assert is_healthy(workshop.folder / "libuser.so")
+    assert is_healthy(workshop.folder / "libplugin.so")
 
 
 @pytest.fixture
@@ -241,8 +243,21 @@ def test_an_extension_meets_the_framework_of_its_environment(tmp_path, declarati
     assert [(each["cause"], each["confidence"], each["fixes"][0]) for each in hazards] == [
         ("toolchain-mismatch", confidence, "Compile extension.so with -D_GLIBCXX_USE_CXX11_ABI=1.")
     ] * bool(confidence)
+    python = tmp_path / "env/bin/python"
+    python.parent.mkdir()
+    python.symlink_to(dependency("python_3_12") / "bin/python")
+    assert check(tmp_path / "extension.so", "--with", python, VIRTUAL_ENV="", CONDA_PREFIX="")["hazards"] == hazards
     alone = check(tmp_path / "extension.so", VIRTUAL_ENV="", CONDA_PREFIX="", PATH="/none")
     assert (alone["hazards"], "libc10.so" in alone["missing"][0]) == ([], True)
+
+
+def test_plain_values_may_cross_between_the_abis(tmp_path):
+    Workshop(tmp_path, needs=[]).build(f"""
+        echo 'int size(int n) {{ return std::string(n, 1).append("x").size(); }}' |
+          $SHARED -O0 -include string -D_GLIBCXX_USE_CXX11_ABI=0 -x c++ - -o libold.so
+        echo 'int size(int); int main(int n, char**) {{ return size(std::string(n, 1).append("x").size()); }}' |
+          $COMPILE -O0 -include string -x c++ - -o app -L. -lold {RUNPATH}$PWD""")
+    assert is_healthy(tmp_path / "app")
 
 
 def test_healthy_pip_conda_and_toolkit_installs_give_no_finding():

@@ -21,7 +21,7 @@ from helpers import (
     report,
     run,
 )
-from runner import dependency, variables
+from runner import cuda_roots, dependency, variables
 
 LINKAGES = {"shared": "./libcudart.so.13", "static": "cudart_static.o"}
 each_linkage = pytest.mark.parametrize("linkage", LINKAGES)
@@ -179,7 +179,7 @@ def test_strict_keeps_the_commands_own_failure(built):
     assert [miss["kind"] for miss in result.reports[0]["near_misses"]] == ["destroyed-twice"]
 
 
-@pytest.mark.parametrize("mode", ["variants", "fiber", "threads-and-forks"])
+@pytest.mark.parametrize("mode", ["variants", "fiber", "threads-and-forks", "contexts-come-and-go"])
 def test_no_call_changes(built, mode):
     plain, under = run(built / "lives-shared", mode), recorded(built / "lives-shared", mode, options=["--strict"])
     assert (under.returncode, under.stdout, under.stderr) == (0, plain.stdout, "")
@@ -208,6 +208,23 @@ def test_python_lines_are_recorded(minor):
         in told["summary"]
     )
     assert "fork" in [milestone["kind"] for milestone in diagnosis["recording"]["milestones"]]
+
+
+def test_a_near_miss_in_python_code_that_is_gone_by_the_exit(built):
+    script = f"""import ctypes
+runtime, memory = ctypes.CDLL("{built}/libcudart.so.13"), ctypes.c_void_p()
+runtime.cudaMalloc(ctypes.byref(memory), 8), runtime.cudaFree(memory), runtime.cudaFree(memory)"""
+    assert recorded(dependency("python_3_12") / "bin/python", "-c", script, options=["--strict"]).returncode == 3
+
+
+def test_cudnn_is_one_library_whichever_part_is_called():
+    script = f"""import ctypes
+front, part = (ctypes.CDLL("{cuda_roots()[1]}/lib/" + name) for name in ("libcudnn.so.9", "libcudnn_ops.so.9"))
+made = ctypes.c_void_p()
+for maker in [front, part] * 20:
+    maker.cudnnCreateTensorDescriptor(ctypes.byref(made)), front.cudnnDestroyTensorDescriptor(made)"""
+    result = recorded(dependency("python_3_12") / "bin/python", "-c", script, options=["--strict"])
+    assert (result.returncode, result.stderr) == (0, "")
 
 
 def test_a_core_holds_the_record(built):

@@ -31,6 +31,7 @@ def app(tmp_path_factory):
         ("restores-default", "not-cuda", "write_null"),
         ("one-shot", "not-cuda", "write_null"),
         ("closed-descriptors", "not-cuda", "write_null"),
+        ("no-descriptors", "not-cuda", "write_null"),
         ("not-dumpable", "not-cuda", "write_null"),
     ],
 )
@@ -56,7 +57,9 @@ def test_the_core_is_what_it_would_have_been(app, mode):
 
 
 @each_mode
-@pytest.mark.parametrize("mode", ["state", "recovers", "handler-exits", "blocked", "threads"])
+@pytest.mark.parametrize(
+    "mode", ["state", "recovers", "handler-exits", "blocked", "threads", "fork-beside-dlclose", "large-handler"]
+)
 def test_a_program_behaves_as_before(app, mode, strictly):
     plain, under = run(app, mode), recorded(app, mode, options=strictly)
     assert (under.returncode, under.stdout, under.stderr) == (plain.returncode, plain.stdout, "")
@@ -81,7 +84,8 @@ def test_ignored_signals_stay_ignored(strictly):
     assert status(CUDA_WHY, "run", *strictly, "--") == status() != ""
 
 
-@pytest.mark.parametrize(("strictly", "send"), [([], os.kill), ([], os.killpg), (["--strict"], os.kill)])
+@each_mode
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
 def test_a_signal_arrives_once(app, strictly, send):
     command = [CUDA_WHY, "run", *strictly, "--", app, "terminations"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as process:
@@ -91,16 +95,17 @@ def test_a_signal_arrives_once(app, strictly, send):
 
 
 @each_mode
-def test_the_terminal_is_the_commands(strictly):
-    script = "import os, time; print(os.tcgetpgrp(0) == os.getpgrp(), flush=True); time.sleep(60)"
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP])
+def test_the_terminal_is_the_commands(strictly, number):
+    script = "import os, time; os.write(1, b'%a' % (os.tcgetpgrp(0) == os.getpgrp())); time.sleep(60)"
     pid, terminal = pty.fork()
     if pid == 0:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.signal(number, signal.SIG_DFL)
         os.execv(CUDA_WHY, [CUDA_WHY, "run", *strictly, "--", sys.executable, "-c", script])
     assert os.read(terminal, 4) == b"True"
-    os.write(terminal, b"\x03")
-    assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == -signal.SIGINT
-    os.close(terminal)
+    with open(terminal, "wb", buffering=0) as keyboard:
+        keyboard.write(b"\x03") if number == signal.SIGINT else keyboard.close()
+        assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == -number
 
 
 def reporter_of(pid):
@@ -154,6 +159,17 @@ def test_across_and_inside_namespaces(app, is_outside):
     (diagnosis,) = result.reports
     assert (diagnosis["process"]["pid"], len(diagnosis["other_threads"]), diagnosis["missing"]) == (1, 1, [])
     assert blamed(diagnosis)["function"] == "write_null"
+
+
+def test_as_a_containers_first_process_it_has_no_child_to_wait_for(app):
+    container = ["unshare", "--map-root-user", "--pid", "--fork", "--mount-proc"]
+    assert recorded(app, "state", prefix=container).stdout == run(*container, app, "state").stdout != ""
+
+
+def test_a_handler_that_outgrows_the_signal_stack_is_not_called_recursive(app):
+    (diagnosis,) = recorded(app, "huge-handler").reports
+    assert len(diagnosis["frames"]) < 10
+    assert "recurs" not in diagnosis["verdict"]["summary"]
 
 
 def test_each_rank_is_saved_ready_for_batch(app, tmp_path):

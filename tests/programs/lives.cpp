@@ -102,6 +102,22 @@ void threads_and_forks() {
   }
 }
 
+// A thread may start the context again before another's release has returned.
+void contexts_come_and_go() {
+  std::vector<std::jthread> threads;
+  for (int i = 0; i < 2; ++i) {
+    threads.emplace_back([] {
+      const auto retain = from_driver<int(void**, int)>("cuDevicePrimaryCtxRetain");
+      const auto release = from_driver<int(int)>("cuDevicePrimaryCtxRelease");
+      const auto create = from_driver<int(void**, int)>("cuStreamCreate");
+      const auto destroy = from_driver<int(void*)>("cuStreamDestroy");
+      void* made = nullptr;
+      for (int round = 0; round < 2000; ++round)
+        retain(&made, 0), create(&made, 0), usleep(round % 7), destroy(made), release(0);
+    });
+  }
+}
+
 void print_resident_size() {
   long pages = 0;
   if (std::fscanf(std::fopen("/proc/self/statm", "r"), "%*d %ld", &pages) == 1) std::printf("%ld\n", pages * 4096);
@@ -134,6 +150,7 @@ const std::map<std::string, std::function<void()>> kModes{
     {"free-null-twice", [] { cudaFree(nullptr), cudaFree(nullptr); }},
     {"pinned-at-exit", [] { std::atexit([] { sum(memory); }), cudaMallocHost(&memory, 8); }},
     {"variants", print_variants},
+    {"contexts-come-and-go", contexts_come_and_go},
     {"fiber", call_on_fiber},
     {"threads-and-forks", threads_and_forks},
 };

@@ -4,6 +4,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <dlfcn.h>
+#include <sys/resource.h>
 #include <atomic>
 #include <csignal>
 #include <cstdio>
@@ -84,6 +86,40 @@ void crash_as_main_returns() {
   usleep(5000);
 }
 
+// A child must not inherit the loader's lock from a thread that is inside the recorder.
+void fork_beside_dlclose() {
+  std::thread([] {
+    for (;;) dlclose(dlopen("libm.so.6", RTLD_NOW));
+  }).detach();
+  for (int i = 0; i < 40; ++i) {
+    int status = 0;
+    if (fork() == 0) alarm(2), _exit(dlopen("libz.so.1", RTLD_NOW) == nullptr);
+    if (wait(&status) > 0 && WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM) _exit(1);
+  }
+  _exit(0);
+}
+
+template <size_t Size>
+void on_signal_stack() {
+  struct sigaction action {};
+  action.sa_handler = [](int) {
+    volatile char space[Size];
+    for (size_t at = Size; at > 0; at -= 512) space[at - 1] = 0;
+    std::printf("%d\n", space[511]);
+  };
+  action.sa_flags = SA_ONSTACK;
+  sigaction(SIGUSR1, &action, nullptr);
+  raise(SIGUSR1);
+}
+
+void exhaust_descriptors() {
+  const rlimit few{64, 64};
+  setrlimit(RLIMIT_NOFILE, &few);
+  while (dup(0) >= 0) {
+  }
+  write_null();
+}
+
 void count_terminations() {
   static volatile sig_atomic_t count = 0;
   std::signal(SIGTERM, [](int) { count = count + 1; });
@@ -114,6 +150,10 @@ const std::map<std::string, std::function<void()>> kModes{
     {"recovers", recover_often},
     {"handler-exits", [] { handle([](int) { _exit(7); }), write_null(); }},
     {"state", print_state},
+    {"fork-beside-dlclose", fork_beside_dlclose},
+    {"large-handler", on_signal_stack<512 << 10>},
+    {"huge-handler", on_signal_stack<2 << 20>},
+    {"no-descriptors", exhaust_descriptors},
     {"terminations", count_terminations},
     {"threads",
      [] {

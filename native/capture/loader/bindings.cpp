@@ -4,6 +4,7 @@
 
 #include "capture/elf/dynamic_symbols.hpp"
 #include "capture/loader/search_path.hpp"
+#include "knowledge/apis.hpp"
 #include "knowledge/libraries.hpp"
 #include "support/names.hpp"
 #include "support/text.hpp"
@@ -36,6 +37,13 @@ std::string_view mangled_stem(std::string_view symbol) {
   return symbol.substr(0, at);
 }
 
+// It is a member, or has a parameter that is not of a built-in type.
+bool may_pass_objects(std::string_view symbol) {
+  return symbol.starts_with("_ZN") ||
+         (symbol.starts_with("_Z") &&
+          symbol.find_first_of("123456789S", mangled_stem(symbol).size()) != std::string_view::npos);
+}
+
 class Binder {
  public:
   explicit Binder(const std::vector<Module>& modules) : modules_(modules) {
@@ -58,10 +66,11 @@ class Binder {
     for (const DynamicSymbol& import : symbols_[user.index].imports) {
       const Module* provider = provider_of(import, nullptr);
       const Family* family = family_of_function(import.name);
-      const bool is_nvidias = provider == nullptr || family_of_library(provider->path) != nullptr;
-      if (family != nullptr && is_nvidias && provider_of(import, &closure) == nullptr && !depends_on(closure, *family))
+      const bool is_nvidias = family != nullptr && (provider != nullptr ? family_of_library(provider->path) != nullptr
+                                                                        : is_known_api(import.name));
+      if (is_nvidias && provider_of(import, &closure) == nullptr && !depends_on(closure, *family))
         bindings.unlinked.emplace(family->id, import.name);
-      if (provider != nullptr && provider != &user && import.name.starts_with("_Z") &&
+      if (provider != nullptr && provider != &user && may_pass_objects(import.name) &&
           !is_system_runtime(provider->path))
         add_once(bindings.cxx_providers, provider->index);
       if (provider == nullptr && !import.name.starts_with("Py") && bindings.unmet.size() < kMostUnmet)

@@ -4,6 +4,8 @@
 
 namespace cuda_why {
 
+namespace {
+
 bool is_recorded_variable(std::string_view name) {
   return is_one_of(name, {"LD_LIBRARY_PATH",
                           "LD_PRELOAD",
@@ -27,6 +29,8 @@ bool is_recorded_variable(std::string_view name) {
                           "PMI_RANK",
                           "PMIX_NAMESPACE"});
 }
+
+}  // namespace
 
 // The kernel puts the arguments and the environment between AT_RANDOM's bytes and AT_EXECFN's text. setenv changes
 // the pointers to these strings, but not the strings.

@@ -9,7 +9,7 @@ using Environment = std::map<std::string, std::string>;
 // The allow-listed variables as they were at start-up, which is when the loader read them.
 Environment read_environment(const Memory& memory);
 Environment parse_environment(std::string_view strings);  // Each ends in a zero byte.
-bool is_recorded_variable(std::string_view name);
+
 std::string variable(const Environment& environment, const std::string& name);
 
 }  // namespace cuda_why

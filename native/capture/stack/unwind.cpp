@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <deque>
 
+#include <set>
 #include "capture/stack/dwarf_expression.hpp"
 #include "capture/x86_64/calls.hpp"
 #include "knowledge/libraries.hpp"
@@ -31,13 +32,16 @@ class Unwinder {
   Stack unwind(const ThreadState& thread) {
     Stack stack{.thread = &thread};
     std::deque<StackFrame> outer;
+    std::set<Address> signal_frames;  // One that overflowed the signal stack has had its own frame written over.
     scans_left_ = kMostScans;
     if (!thread.registers.get(arch::kProgramCounter)) return stack;
     for (std::optional frame = StackFrame{.registers = thread.registers, .was_interrupted = true}; frame;) {
       frame->end = frame->registers.sp();
       auto caller = step(*frame, stack.complete);
       // Only a signal handler may run on another stack; otherwise a step that does not climb is a loop.
-      const bool climbs = caller && (frame->is_signal_return || caller->registers.sp() > frame->registers.sp() ||
+      const bool climbs = caller && ((frame->is_signal_return && signal_frames.insert(frame->registers.sp()).second) ||
+                                     (!frame->is_signal_return && caller->registers.sp() > frame->registers.sp()) ||
+
                                      (frame->was_interrupted && caller->pc() != frame->pc()));
       if (stack.frames.size() < kInnerFramesKept) {
         stack.frames.push_back(*frame);

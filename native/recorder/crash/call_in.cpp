@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include <sys/resource.h>
 #include "recorder/base.hpp"
 #include "recorder/protocol.hpp"
 
@@ -61,6 +62,12 @@ class Connection {
   long socket_;
 };
 
+// A leak of descriptors may be what killed the process. It has no more use for them.
+void make_room_for_descriptor() {
+  rlimit most{};
+  if (getrlimit(RLIMIT_NOFILE, &most) == 0 && most.rlim_cur > 3) syscall(SYS_close, most.rlim_cur - 1);
+}
+
 void call_in(Greeting& greeting) {
   greeting.version = protocol::kVersion;
   greeting.pid = getpid();
@@ -70,6 +77,7 @@ void call_in(Greeting& greeting) {
   for (const uint64_t type : {AT_PHDR, AT_RANDOM, AT_EXECFN, AT_SYSINFO_EHDR})
     greeting.auxv[next++] = {type, getauxval(type)};
 
+  if (greeting.signal != 0) make_room_for_descriptor();
   const Connection connection;
   if (reporter.size == 0 || !connection.open() || !connection.send(&greeting, sizeof greeting)) return;
   for (uint64_t page = 0; connection.receive(page);) {

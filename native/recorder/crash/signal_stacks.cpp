@@ -6,6 +6,7 @@
 
 #include <csignal>
 
+#include <sys/resource.h>
 #include "recorder/base.hpp"
 
 namespace cuda_why::recorder {
@@ -13,8 +14,9 @@ namespace {
 
 using Routine = void* (*)(void*);
 
-// The program's own SA_ONSTACK handlers run here too, so it is roomy. Untouched pages cost nothing.
-constexpr size_t kStackSize = 256 << 10;
+// The program's own SA_ONSTACK handlers run here too, so it is roomy unless address space is rationed.
+constinit size_t stack_size = 1 << 20;
+constexpr size_t kRationedSize = 64 << 10;
 
 constinit Hidden<int(pthread_t*, const pthread_attr_t*, Routine, void*)> real_pthread_create("pthread_create");
 constinit bool is_started = false;
@@ -33,7 +35,7 @@ stack_t present_stack() {
 }
 
 void use_own_stack_if_none() {
-  const stack_t stack{.ss_sp = own_stack, .ss_size = kStackSize};
+  const stack_t stack{.ss_sp = own_stack, .ss_size = stack_size};
   if (own_stack != nullptr && (present_stack().ss_flags & SS_DISABLE) != 0) syscall(SYS_sigaltstack, &stack, nullptr);
 }
 
@@ -41,7 +43,7 @@ void release_stack(void* stack) {
   const stack_t none{.ss_flags = SS_DISABLE};
   if (present_stack().ss_sp == stack && syscall(SYS_sigaltstack, &none, nullptr) != 0) return;  // It is in use.
   own_stack = nullptr;
-  unmap_guarded(stack, kStackSize);
+  unmap_guarded(stack, stack_size);
 }
 
 void* start_thread(void* stack) {
@@ -55,18 +57,20 @@ void* start_thread(void* stack) {
 }  // namespace
 
 void start_signal_stacks() {
-  own_stack = map_guarded(kStackSize);
+  rlimit space{};
+  if (getrlimit(RLIMIT_AS, &space) == 0 && space.rlim_cur != RLIM_INFINITY) stack_size = kRationedSize;
+  own_stack = map_guarded(stack_size);
   use_own_stack_if_none();
   is_started = pthread_key_create(&owner_key, release_stack) == 0;
 }
 
 EXPORTED int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, Routine routine,
                             void* argument) noexcept {
-  void* stack = is_started ? map_guarded(kStackSize) : nullptr;
+  void* stack = is_started ? map_guarded(stack_size) : nullptr;
   if (stack == nullptr) return real_pthread_create(thread, attributes, routine, argument);
   *static_cast<Start*>(stack) = {routine, argument};
   const int status = real_pthread_create(thread, attributes, start_thread, stack);
-  if (status != 0) unmap_guarded(stack, kStackSize);
+  if (status != 0) unmap_guarded(stack, stack_size);
   return status;
 }
 

@@ -5,21 +5,22 @@
 
 #include "recorder/intercept/loaded_object.hpp"
 #include "recorder/intercept/thunks.hpp"
+#include "recorder/no_fork.hpp"
 #include "recorder/record/contexts.hpp"
 #include "recorder/record/objects.hpp"
 
 namespace cuda_why::recorder {
 namespace {
 
-constinit Hidden<int(const void*, Dl_info*)> real_dladdr("dladdr");
+constinit Hidden<int(const void*, Dl_info*, void**, int)> real_dladdr1("dladdr1");
 
 // A wheel may rename libcudart.so.11.0 to libcudart-d0da41ae.so.11.0.
 bool is_provider(const char* file) {
   constexpr std::array kStems{"libcuda", "libcudart", "libcublas", "libcublasLt", "libcudnn", "libnccl"};
-  return std::ranges::any_of(kStems, [&](const char* stem) {
-    const size_t length = std::strlen(stem);
-    return std::strncmp(file, stem, length) == 0 && (file[length] == '.' || file[length] == '-');
-  });
+  return std::strncmp(file, "libcudnn_", 9) == 0 || std::ranges::any_of(kStems, [&](const char* stem) {
+           const size_t length = std::strlen(stem);
+           return std::strncmp(file, stem, length) == 0 && (file[length] == '.' || file[length] == '-');
+         });
 }
 
 void redirect_symbols(const LoadedObject& provider) {
@@ -50,6 +51,7 @@ void redirect_bindings(const LoadedObject& user, const LoadedObject& provider) {
 }  // namespace
 
 void redirect_new_libraries() {
+  const NoFork no_fork;
   static uint64_t loads_seen = 0;
   uint64_t loads = 0;
   dl_iterate_phdr(
@@ -76,13 +78,15 @@ void redirect_new_libraries() {
 }
 
 // Programs find NVIDIA's libraries on disk by asking where one of their functions is.
-EXPORTED int dladdr(const void* address, Dl_info* info) noexcept {
+EXPORTED int dladdr1(const void* address, Dl_info* info, void** extra, int flags) noexcept {
   const Function* function = function_behind(reinterpret_cast<uint64_t>(address));
-  if (function == nullptr) return real_dladdr(address, info);
-  const int found = real_dladdr(&at<char>(function->target), info);
+  if (function == nullptr) return real_dladdr1(address, info, extra, flags);
+  const int found = real_dladdr1(&at<char>(function->target), info, extra, flags);
   info->dli_sname = function->name.data();
   info->dli_saddr = const_cast<void*>(address);
   return found;
 }
+
+EXPORTED int dladdr(const void* address, Dl_info* info) noexcept { return dladdr1(address, info, nullptr, 0); }
 
 }  // namespace cuda_why::recorder

@@ -60,13 +60,14 @@ void note_creation(const Call& call) {
   }
 }
 
-void end_context(const Call& call, uint64_t context) {
+// What is newer than the call may belong to a context that another thread has started since.
+void end_context(const Call& call, uint64_t context, uint64_t newest) {
   const Event event = event_here(call.function);
-  destroy_objects_of(context, event);
+  destroy_objects_of(context, newest, event);
   note_milestone({.kind = MilestoneKind::reset, .event = event});
 }
 
-[[gnu::noinline]] void note_success(const Call& call) {
+[[gnu::noinline]] void note_success(const Call& call, uint64_t newest) {
   const KnownFunction& known = call.known();
   const auto device = static_cast<int>(call.argument(0));
   switch (known.effect) {
@@ -77,9 +78,9 @@ void end_context(const Call& call, uint64_t context) {
     case Effect::releases_primary:
       if (is_primary_context_active(device)) return;
       [[fallthrough]];
-    case Effect::resets_primary: return end_context(call, primary_context(device));
+    case Effect::resets_primary: return end_context(call, primary_context(device), newest);
     case Effect::destroys:
-      if (known.object.kind == Kind::context) end_context(call, call.argument(0));
+      if (known.object.kind == Kind::context) end_context(call, call.argument(0), newest);
       return;
     default: return note_creation(call);
   }
@@ -112,6 +113,7 @@ extern "C" [[gnu::used]] int cuda_why_record_call(const Call& call) {
   if (misuse == nullptr) misuse = note_misuse_of(call, known.other);
   if (misuse != nullptr) is_inside_misuse = true;
 
+  const uint64_t newest = known.effect != Effect::uses ? newest_serial() : 0;
   const int status = known.effect == Effect::destroys ? forward_destruction(call) : call.forward();
 
   if (misuse != nullptr) {
@@ -123,7 +125,7 @@ extern "C" [[gnu::used]] int cuda_why_record_call(const Call& call) {
     return status;
   }
   if (current_error != nullptr) std::exchange(current_error, nullptr)->is_current = false;
-  if (known.effect != Effect::uses) note_success(call);
+  if (known.effect != Effect::uses) note_success(call, newest);
   return status;
 }
 

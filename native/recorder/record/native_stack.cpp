@@ -2,6 +2,7 @@
 // once, and the rule is then kept in one word.
 #include <bit>
 
+#include "recorder/no_fork.hpp"
 #include "recorder/record/event.hpp"
 
 namespace {
@@ -49,6 +50,7 @@ Rule read_rule(uint64_t pc) {
   Rule rule{.tag = pc >> kIndexBits};
   std::array<void*, 3> bases{};
   FrameState state{};
+  const NoFork no_fork;
   // Where there is no table, libgcc would go on to read the code.
   if (_Unwind_Find_FDE(pc - 1, &bases) == nullptr || __frame_state_for(pc - 1, &state) == nullptr) return rule;
   const bool is_saved = state.how[kFramePointer] == kSavedAtOffset;

@@ -128,12 +128,14 @@ void end_destruction(uint64_t address, uint64_t serial, bool succeeded) {
   }
 }
 
-void destroy_objects_of(uint64_t context, const Event& event) {
+uint64_t newest_serial() { return last_serial; }
+
+void destroy_objects_of(uint64_t context, uint64_t up_to_serial, const Event& event) {
   for (size_t index = 0; index < kBuckets && context != 0; ++index) {
     const Lock lock(locks[index]);
     for (size_t way = 0; way < kWays && lock; ++way) {
       Object& object = table().buckets[index].objects[way];
-      if (object.context != context || object.state != State::live) continue;
+      if (object.context != context || object.serial > up_to_serial || object.state != State::live) continue;
       table().stories[index][way].destroyed = event;
       object.died_with_context = true;
       object.state = State::dead;

@@ -22,7 +22,8 @@ void forget_object(Kind kind, uint64_t address);
 
 uint64_t begin_destruction(Kind kind, uint64_t address, const Event& event);  // The serial of what is dying, or 0.
 void end_destruction(uint64_t address, uint64_t serial, bool succeeded);
-void destroy_objects_of(uint64_t context, const Event& event);
+uint64_t newest_serial();
+void destroy_objects_of(uint64_t context, uint64_t up_to_serial, const Event& event);
 
 bool may_be_dead(Kind kind, uint64_t address);  // Quick: it takes no lock.
 bool describe_dead(Trouble& misuse);            // Adds the story of its object. Returns whether that is indeed dead.

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace cuda_why {
+
+// Passes signals on to the command, and returns its exit status. If a signal kills the command, it kills this process
+// too.
+int run_as_child(const std::vector<std::string>& command);
+
+}  // namespace cuda_why
