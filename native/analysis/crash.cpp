@@ -168,7 +168,8 @@ const Life* Crash::faulted_allocation() const {
   const Life* memory = snapshot.recording && snapshot.recording->memory ? &*snapshot.recording->memory : nullptr;
   if (memory == nullptr || !memory->destroyed) return memory;
   const bool is_still_vacant = fault_in(RegionKind::device_reservation) || fault_in(RegionKind::device_gap) ||
-                               fault_in(RegionKind::inaccessible) || fault_in(RegionKind::unmapped);
+                               fault_in(RegionKind::inaccessible) || fault_in(RegionKind::unmapped) ||
+                               fault_in(RegionKind::released_block);
   return is_still_vacant && memory->kind != "registered-memory" ? memory : nullptr;
 }
 

@@ -17,6 +17,26 @@ def test_the_right_cause_and_blame(name):
     assert SAMPLES[name].objections(report(GPU / f"{name}.json")) == []
 
 
+@pytest.mark.parametrize("name", [name for name in CRASHED if RESULTS[name]["recorded"] != "no crash"])
+def test_the_right_story_under_the_recorder(name):
+    diagnosis = report(GPU / f"recorded-{name}.json")
+    assert SAMPLES[name].objections(diagnosis) == []
+    assert diagnosis["verdict"]["confidence"] == "certain" or SAMPLES[name].cause != "stale-handle"
+
+
+@pytest.mark.parametrize(
+    ("name", "kinds"),
+    [("near-misses", ["destroyed-twice", "after-shutdown"]), ("near-misses-static", ["destroyed-twice"])],
+)
+def test_near_misses_on_the_real_driver(name, kinds):
+    assert [miss["kind"] for miss in report(GPU / f"recorded-{name}.json")["near_misses"]] == kinds
+
+
+@pytest.mark.parametrize("path", sorted((FIXTURES / "released").iterdir()), ids=lambda path: path.stem)
+def test_a_snapshot_of_an_earlier_release_gets_its_verdict(path):
+    assert SAMPLES[path.stem].objections(report(path)) == []
+
+
 def test_only_a_mistake_that_may_survive_has_no_snapshot():
     assert all(sample.may_survive for name, sample in SAMPLES.items() if name not in CRASHED)
 

@@ -88,6 +88,22 @@ class Case {
 #define ABORT "libc.so.6!raise libc.so.6!abort "
 #define CALLBACK "app!sum_rows libcuda.so.1! libc.so.6!"
 
+TEST(Rules, RecordedMemoryCountsUntilSomethingElseIsMappedThere) {
+  const auto touch = [](const char* kind, bool is_freed, RegionKind region) {
+    Life life{.kind = kind, .address = 0x7f00'0000'0000, .size = 4096};
+    if (is_freed) life.destroyed = Event{.time = 1};
+    return Case("app!read app!main")
+        .at(0x7f00'0000'0040, region)
+        .with([&](Snapshot& s) { s.recording = Recording{.memory = life}; })
+        .verdict();
+  };
+  EXPECT_EQ(touch("pinned-memory", true, RegionKind::device_reservation), "stale-handle certain");
+  EXPECT_EQ(touch("pinned-memory", true, RegionKind::released_block), "stale-handle likely");
+  EXPECT_EQ(touch("pinned-memory", true, RegionKind::library), "not-cuda likely");
+  EXPECT_EQ(touch("device-memory", false, RegionKind::device_reservation), "device-pointer-on-host certain");
+  EXPECT_EQ(touch("device-memory", true, RegionKind::device_reservation), "device-pointer-on-host likely");
+}
+
 TEST(Rules, TeardownAfterFinalisation) {
   const auto pool = [] { return Case(DESTROY "libpool.so!~Pool" AT_EXIT); };
   EXPECT_EQ(pool().finalising({"libcudart.so", "libpool.so"}, 1).verdict(), "teardown-order certain");

@@ -24,9 +24,13 @@ std::string refusal(std::string_view text) {
 // Stored snapshots must open whole in every later release.
 TEST(Snapshot, EveryFixtureSurvivesARoundTripAndEveryView) {
   size_t count = 0;
-  for (const std::string& name : list_directory(FIXTURES "/gpu")) {
+  std::vector<std::string> paths;
+  for (const std::string folder : {FIXTURES "/gpu/", FIXTURES "/released/"}) {
+    for (const std::string& name : list_directory(folder)) paths.push_back(folder + name);
+  }
+  for (const std::string& name : paths) {
     if (!name.ends_with(".json")) continue;
-    const std::string text = read_file(FIXTURES "/gpu/" + name, kLargestSnapshot).value();
+    const std::string text = read_file(name, kLargestSnapshot).value();
     const std::vector<Snapshot> snapshots = snapshots_from_json(text);
     for (const auto& change :
          nlohmann::json::diff(nlohmann::json::parse(text), nlohmann::json::parse(snapshots_to_json(snapshots)))) {
