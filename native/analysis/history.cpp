@@ -1,5 +1,7 @@
 #include "analysis/history.hpp"
 
+#include <fmt/core.h>
+
 #include "analysis/blame.hpp"
 #include "analysis/wording.hpp"
 #include "knowledge/apis.hpp"

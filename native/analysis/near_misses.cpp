@@ -1,5 +1,7 @@
 #include "analysis/near_misses.hpp"
 
+#include <fmt/core.h>
+
 #include "analysis/wording.hpp"
 #include "knowledge/apis.hpp"
 #include "support/text.hpp"

@@ -13,7 +13,7 @@ namespace cuda_why::recorder {
 
 using namespace record;
 
-extern Record the_record;
+extern constinit Record the_record;  // NOLINT(bugprone-dynamic-static-initializers)
 
 template <class T>
 T& at(uint64_t address) {

@@ -1,4 +1,4 @@
-"""Usage: results.py torch|cupy|jax|profiler. Prints a digest of a seeded computation, to compare one run with another."""
+"""Usage: results.py torch|cupy|jax|profiler. Prints a digest of a seeded computation, to compare runs."""
 
 import hashlib
 import sys

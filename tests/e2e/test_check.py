@@ -179,7 +179,8 @@ def test_two_runtimes(workshop):
     workshop.needs += ["cudart_10_2"]
     workshop.build(f"""{EMPTY_MAIN}
         $SHARED $HOST/unlinked_pool/pool.cpp -o libold.so -L$cudart_10_2/lib -lcudart {RUNPATH}$cudart_10_2/lib
-        cp $CUDA_LIB/libcudart.so.13 libcudart.41118559.so.13; patchelf --set-soname libcudart.41118559.so.13 libcudart.41118559.so.13
+        cp $CUDA_LIB/libcudart.so.13 libcudart.41118559.so.13
+        patchelf --set-soname libcudart.41118559.so.13 libcudart.41118559.so.13
         $COMPILE main.cpp -o app $CUDA $CUDART -L. -lold {RUNPATH}$PWD
         $COMPILE main.cpp -o bundled $CUDA $CUDART libcudart.41118559.so.13 {RUNPATH}$PWD""")
     found = hazard(workshop.folder / "app")
@@ -210,7 +211,8 @@ def test_a_versioned_symbol(tmp_path, old_script, complaint):
     workshop = Workshop(tmp_path, needs=[]).build(f"""
         mkdir old new; echo '{script}' > new/map; echo '{old_script or script}' > old/map
         for each in old new; do
-          echo 'void first() {{}} void second() {{}}' | gcc -shared -x c - -o $each/libv.so -Wl,--version-script,$each/map
+          echo 'void first() {{}} void second() {{}}' |
+            gcc -shared -x c - -o $each/libv.so -Wl,--version-script,$each/map
         done
         echo 'void second(); int main() {{ second(); }}' | gcc -x c - -o app -Lnew -lv {RUNPATH}$PWD/new""")
     assert (workshop.shell("LD_LIBRARY_PATH=$PWD/old ./app").returncode != 0) == bool(complaint)
@@ -235,8 +237,11 @@ def test_an_extension_meets_the_framework_of_its_environment(tmp_path, declarati
         namespace c10 {{ {declaration}; }}""")
     Workshop(tmp_path, needs=[]).build(f"""
         torch=env/lib/python3.12/site-packages/torch/lib; mkdir -p $torch
-        echo 'namespace c10 {{ {declaration} {{ throw Options(getenv("")); }} }}' | $SHARED -include api.hpp -x c++ - -o $torch/libc10.so
-        for name in python global_deps; do $SHARED -x c++ /dev/null -o $torch/libtorch_$name.so -L$torch -lc10 {RUNPATH}'$ORIGIN'; done
+        echo 'namespace c10 {{ {declaration} {{ throw Options(getenv("")); }} }}' |
+          $SHARED -include api.hpp -x c++ - -o $torch/libc10.so
+        for name in python global_deps; do
+          $SHARED -x c++ /dev/null -o $torch/libtorch_$name.so -L$torch -lc10 {RUNPATH}'$ORIGIN'
+        done
         echo 'void f(char* text) {{ c10::take(text); throw Options(text); }}' |
           $SHARED -include api.hpp -D_GLIBCXX_USE_CXX11_ABI={abi} -x c++ - -o extension.so -L$torch -lc10""")
     hazards = check(tmp_path / "extension.so", VIRTUAL_ENV=tmp_path / "env")["hazards"]

@@ -103,7 +103,9 @@ def test_the_c_api_is_found_by_cmake(from_cmake, tmp_path):
         target_link_libraries(user cuda-why::cuda_why)""")
     (tmp_path / "user.c").write_text("""#include <cuda_why.h>
         #include <stdio.h>
-        int main(int argc, char** argv) { return fputs(cuda_why_report(cuda_why_load(argv[1]), "diagnosis", 0), stdout) < 0; }""")
+        int main(int argc, char** argv) {
+          return fputs(cuda_why_report(cuda_why_load(argv[1]), "diagnosis", 0), stdout) < 0;
+        }""")
     succeed("cmake", "-S", tmp_path, "-B", tmp_path / "build", f"-DCMAKE_PREFIX_PATH={from_cmake}")
     succeed("cmake", "--build", tmp_path / "build")
     snapshot = ROOT / "tests/fixtures/unlinked-pool.json"
@@ -122,7 +124,8 @@ def test_the_wheel_on_glibc_2_28_with_nothing_else(from_wheel, tmp_path):
     toolchain, root = dependency("wheel_toolchain"), tmp_path / "root"
     Workshop(tmp_path).build(f"""
         mkdir -p root/{{lib64,proc,dev,opt/lib,opt/bin}}; cd root
-        cp -L {toolchain}/x86_64-conda-linux-gnu/sysroot/lib64/{{ld-linux-x86-64.so.2,lib{{c,m}}.so.6,libdl.so.2,libpthread.so.0,librt.so.1}} lib64
+        glibc={toolchain}/x86_64-conda-linux-gnu/sysroot/lib64
+        cp -L $glibc/{{ld-linux-x86-64.so.2,lib{{c,m}}.so.6,libdl.so.2,libpthread.so.0,librt.so.1}} lib64
         cp -L {toolchain}/lib/lib{{stdc++.so.6,gcc_s.so.1}} lib64
         cp -r {from_wheel}/lib/cuda-why opt/lib; cp {from_wheel}/bin/cuda-why opt/bin
         g++() {{ {toolchain}/bin/x86_64-conda-linux-gnu-g++ "$@" -ldl; }}; export -f g++
@@ -131,7 +134,8 @@ def test_the_wheel_on_glibc_2_28_with_nothing_else(from_wheel, tmp_path):
         $COMPILE $PROGRAMS/signals.cpp -o signals""")
 
     def inside(command):
-        script = f"ulimit -c 0; mount --rbind /proc {root}/proc && mount --rbind /dev {root}/dev && exec /usr/sbin/chroot {root} {command}"
+        mounts = f"mount --rbind /proc {root}/proc && mount --rbind /dev {root}/dev"
+        script = f"ulimit -c 0; {mounts} && exec /usr/sbin/chroot {root} {command}"
         return run("unshare", "--map-root-user", "--mount", "sh", "-c", script)
 
     assert "version 2.28" in run("strings", root / "lib64/libc.so.6").stdout
@@ -175,7 +179,8 @@ def options_of(*subcommand):
 
 
 def complete(*words):
-    script = f'source {ROOT}/packaging/completion.bash; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _cuda_why; echo "${{COMPREPLY[@]}}"'
+    script = f"""source {ROOT}/packaging/completion.bash
+        COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _cuda_why; echo "${{COMPREPLY[@]}}"; """
     return set(succeed("bash", "-c", script, "bash", CUDA_WHY, *words, cwd=ROOT / "schemas").split())
 
 

@@ -83,7 +83,7 @@ def test_no_diagnosis_changes_whatever_the_user_is_called(user):
 
 
 def test_text():
-    log = "RuntimeError: CUDA error: out of memory in /users/b/bertram/x.py, see /tmp/torchinductor_alice; malice remains\n"
+    log = "RuntimeError: CUDA error: out of memory in /users/b/bertram/x.py, /tmp/torchinductor_alice; malice\n"
     output = cuda_why("-", "--redact", "--json", input=log)
     assert (re.findall(r"\balice|_alice|bertram", output), "malice" in output) == ([], True)
     assert json.loads(output)["verdict"]["cause"] == "out-of-memory"

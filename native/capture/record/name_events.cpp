@@ -73,7 +73,7 @@ Event EventNamer::name(const record::Event& event) const {
     stack.frames.push_back({.trust = Trust::unwind_table});
     stack.frames.back().registers.set(arch::kProgramCounter, pc);
   }
-  Event named{.time = static_cast<double>(event.time / 1000) / 1e6, .thread = frames_.name(stack, true)};
+  Event named{.time = in_seconds(event.time), .thread = frames_.name(stack, true)};
   for (Frame& frame : named.thread.frames) disown_if_unloaded(frame, event.time);
   named.thread.python = name_python_calls(process_, leading(event.python, event.python_depth));
   if (event.function >= record_.functions.size()) return named;

@@ -1,9 +1,13 @@
 #pragma once
 
+#include <cmath>
+
 #include "capture/record/record_reader.hpp"
 #include "capture/stack/name_frames.hpp"
 
 namespace cuda_why {
+
+inline double in_seconds(uint64_t nanoseconds) { return std::floor(static_cast<double>(nanoseconds) / 1e3) / 1e6; }
 
 std::string_view kind_id(record::Kind kind);  // As in knowledge/apis.cpp; empty for one that is not known.
 

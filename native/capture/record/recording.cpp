@@ -25,7 +25,7 @@ class RecordingBuilder {
         snapshot_(snapshot) {}
 
   Recording build(const Stack& stack) {
-    if (record_.crash_time != 0) recording_.crash_time = static_cast<double>(record_.crash_time / 1000) / 1e6;
+    if (record_.crash_time != 0) recording_.crash_time = in_seconds(record_.crash_time);
     recording_.errors = troubles(record_.errors, kErrorsKept);
     recording_.misuses = troubles(record_.misuses, record_.misuses.entries.size());
     add_milestones();
