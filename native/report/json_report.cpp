@@ -79,6 +79,7 @@ Json crash_json(const Snapshot& snapshot) {
             {"handles", map_list(snapshot.handles, handle_json)}};
   json["process"] = {
       {"pid", or_null(snapshot.pid)}, {"host", or_null(snapshot.host)}, {"rank", or_null(rank_of(snapshot))}};
+  if (crash.is_text()) json["process"] = nullptr;  // However a trace was pasted, its report is the same.
   json["near_misses"] = map_list(diagnosis.near_misses, near_miss_json);
   json["recording"] = recording_json(snapshot);
   json["messages"] = map_list(snapshot.messages, [](const Message& message) {
