@@ -110,7 +110,7 @@ const Library* runtime_of(const Snapshot& snapshot, const Library& user) {
   const Library* linked = find_where(snapshot.libraries, [&](const Library& library) {
     return is_runtime(library) && user.needs && has(*user.needs, library.soname);
   });
-  return linked != nullptr ? linked : find_where(snapshot.libraries, is_runtime);
+  return linked != nullptr ? linked : first_copy(snapshot, "libcudart");
 }
 
 std::string runtime_disagreement(const Snapshot& snapshot, const Library& user) {

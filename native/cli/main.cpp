@@ -54,10 +54,9 @@ int execute(RunOptions options) {
 
 int execute(const CheckCommand& command) {
   // A bare name is sought as the shell would.
-  const bool is_command = !contains(command.file, "/") && !exists(command.file) && !find_on_path(command.file).empty();
-  Snapshot snapshot = command.pid != 0
-                          ? survey_process(command.pid)
-                          : survey_file(is_command ? find_on_path(command.file) : command.file, command.hosts);
+  const std::string on_path = contains(command.file, "/") || exists(command.file) ? "" : find_on_path(command.file);
+  Snapshot snapshot = command.pid != 0 ? survey_process(command.pid)
+                                       : survey_file(on_path.empty() ? command.file : on_path, command.hosts);
   if (command.redact) redact({&snapshot, 1});
   const Hazards hazards = find_hazards(snapshot);
   print(stdout, check_report(snapshot, hazards, {.json = command.json, .colour = wants_colour(stdout)}));

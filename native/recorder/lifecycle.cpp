@@ -64,8 +64,9 @@ Milestone describe_library(uint64_t handle) {
   const auto& header = at<Elf64_Ehdr>(map.l_addr);
   if (header.e_phoff + header.e_phnum * sizeof(Elf64_Phdr) > kAlignment) return unload;
   const dl_phdr_info info{map.l_addr, map.l_name, &at<Elf64_Phdr>(map.l_addr + header.e_phoff), header.e_phnum};
-  unload.start = LoadedObject(info).start();
-  unload.end = LoadedObject(info).end();
+  const LoadedObject library(info);
+  unload.start = library.start();
+  unload.end = library.end();
   std::strncpy(unload.path.data(), map.l_name, unload.path.size() - 1);
   return unload;
 }
