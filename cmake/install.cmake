@@ -10,10 +10,12 @@ if(SKBUILD)
 
   find_package(Python REQUIRED COMPONENTS Interpreter)
   get_property(folders GLOBAL PROPERTY library_folders)
+  list(APPEND folders ${CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES})
   list(JOIN folders : folders)
   install(CODE "execute_process(COMMAND \"${Python_EXECUTABLE}\" \"${PROJECT_SOURCE_DIR}/packaging/bundle.py\"
                 \"$<TARGET_FILE:cuda-why>\" \"${folders}\" \"${prefix}\" \"${json_INCLUDE_DIR}/nlohmann/json.hpp\"
-                \"${cli11_INCLUDE_DIR}/CLI/CLI.hpp\" COMMAND_ERROR_IS_FATAL ANY)")
+                \"${cli11_INCLUDE_DIR}/CLI/CLI.hpp\" \"${capstone_INCLUDE_DIR}/capstone/capstone.h\"
+                COMMAND_ERROR_IS_FATAL ANY)")
 else()
   set(prefix "")
   set_target_properties(cuda-why cuda_why PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)

@@ -66,7 +66,7 @@ def load_library() -> ctypes.CDLL:
     text, pointer, flags = ctypes.c_char_p, ctypes.c_void_p, ctypes.c_uint
     signatures: Dict[str, Tuple[Any, List[Any]]] = {
         "error": (text, []),
-        "register_names": (text, []),
+        "register_names_of": (text, [text]),
         "capture": (pointer, [text, ReadMemory, pointer]),
         "save": (ctypes.c_int, [pointer, text]),
         "redact": (ctypes.c_int, [pointer]),
@@ -100,8 +100,7 @@ def read_memory(_context: int, address: int, buffer: int, size: int) -> int:
 
 @contextlib.contextmanager
 def snapshot(library: ctypes.CDLL, all_threads: bool = True, redacted: bool = False) -> Iterator[int]:
-    register_names = library.cuda_why_register_names().decode().split()
-    description = describe_kernel() or describe_process(register_names, all_threads)
+    description = describe_kernel() or describe_process(library, all_threads)
     text = json.dumps(description, ensure_ascii=False).encode(errors="replace")
     captured = checked(library, library.cuda_why_capture(text, ReadMemory(read_memory), None))
     try:
@@ -234,12 +233,13 @@ def describe_kernel() -> Optional[Description]:
     return {"kernel": lines + stack.splitlines()}
 
 
-def describe_process(register_names: List[str], all_threads: bool) -> Description:
+def describe_process(library: ctypes.CDLL, all_threads: bool) -> Description:
     thread = gdb.selected_thread()
     if thread is None:
         raise Mistake("there is no process; `run` the program until it crashes, or open a core with `core-file`")
     if not thread.is_stopped():
         raise Mistake("the process is running; wait for the crash, or `interrupt` it")
+    register_names = checked(library, library.cuda_why_register_names_of(architecture().encode())).decode().split()
     layers = ask("maint print target-stack")
     is_core, is_local = "- core " in layers, "- native " in layers
     sysroot = str(gdb.parameter("sysroot") or "")

@@ -9,7 +9,7 @@ import shutil
 import subprocess
 import sys
 import tomllib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,8 @@ from typing import Any
 SAMPLES = Path(__file__).resolve().parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
 DEPS = Path(os.environ.get("CUDA_WHY_DEPS", CACHE / "cuda-why"))
+AARCH64_ROOT = Path("/usr/aarch64-linux-gnu")  # Of Debian's cross compiler.
+EMULATOR = f"qemu-aarch64 -L {AARCH64_ROOT} -cpu max,pauth-impdef=on"
 
 
 class UnavailableError(Exception):
@@ -29,9 +31,10 @@ def dependency(name: str) -> Path:
     return DEPS / name
 
 
-def cuda_roots() -> list[Path]:
+def cuda_roots(is_emulated: bool = False) -> list[Path]:
     """The folders with CUDA's include and lib: the fetched wheels, or else a toolkit and this Python's wheels."""
-    fetched = sorted(DEPS.glob("cuda/lib/python3*/site-packages/nvidia"))
+    wheels = dependency("cuda_aarch64") if is_emulated else DEPS / "cuda"
+    fetched = sorted(wheels.glob("lib/python3*/site-packages/nvidia"))
     if fetched:
         return [fetched[0] / part for part in ("cu13", "cudnn", "nccl")]
     nvcc = shutil.which("nvcc")
@@ -44,16 +47,18 @@ def cuda_roots() -> list[Path]:
     ]
 
 
-def variables(needs: list[str]) -> dict[str, str]:
+def variables(needs: list[str], is_emulated: bool = False) -> dict[str, str]:
     """What a sample's commands can use."""
-    compiler = "g++ -std=c++20 -O2 -pthread -Wl,--no-as-needed"
+    program, protection = ("aarch64-linux-gnu-g++", " -mbranch-protection=standard") if is_emulated else ("g++", "")
+    compiler = f"{program} -std=c++20 -O2 -pthread -Wl,--no-as-needed{protection}"
     values = {name: str(dependency(name)) for name in needs if name != "cuda"}
-    values |= {"COMPILE": compiler, "SHARED": f"{compiler} -shared -fPIC", "PYTHON": sys.executable}
+    values |= {"COMPILER": program, "COMPILE": compiler, "SHARED": f"{compiler} -shared -fPIC"}
+    values |= {"PYTHON": sys.executable, "EMULATOR": EMULATOR}
     values |= {name: str(SAMPLES / name.lower()) for name in ("HOST", "GPU", "HANGS", "STAND_INS")} | {
         "PY": str(SAMPLES / "python")
     }
     if "cuda" in needs:
-        roots = cuda_roots()
+        roots = cuda_roots(is_emulated)
         libraries = [root / ("lib64" if (root / "lib64").exists() else "lib") for root in roots]
         flags = [
             f"-isystem {root}/include -L{lib} -Wl,-rpath,{lib}" for root, lib in zip(roots, libraries, strict=True)
@@ -100,13 +105,22 @@ class Sample:
     run: str = "./app"
     fixed: str = ""  # By default, `run` with an argument.
     may_survive: bool = False  # Whether the mistake crashes depends on the heap or on timing.
+    aarch64: dict[str, Any] = field(default_factory=dict)  # The fields that differ there.
+    is_emulated: bool = False
+
+    def on_aarch64(self) -> "Sample":
+        """The same sample, built for aarch64 and run under qemu."""
+        commands = {name: getattr(self, name).replace("./app", "$EMULATOR $PWD/app") for name in ("run", "fixed")}
+        commands["fixed"] = commands["fixed"].replace("./fixed", "$EMULATOR ./fixed", self.fixed == "./fixed")
+        tools = [*self.tools, "qemu-aarch64", "aarch64-linux-gnu-g++"]
+        return replace(self, **(commands | self.aarch64), tools=tools, is_emulated=True)
 
     def environment(self, folder: Path) -> dict[str, str]:
         for tool in self.tools:
             if not shutil.which(tool):
                 raise UnavailableError(f"{tool} is not installed; run scripts/install-deps test")
         own = {"TORCH_EXTENSIONS_DIR": str(folder / "torch_extensions"), "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
-        return {**os.environ, **variables(self.needs), **own}
+        return {**os.environ, **variables(self.needs, self.is_emulated), **own}
 
     def shell(self, command: str, folder: Path) -> "subprocess.CompletedProcess[str]":
         return subprocess.run(

@@ -67,12 +67,11 @@ const char* cuda_why_version() { return CUDA_WHY_VERSION; }
 const char* cuda_why_error() { return last_error.data(); }
 
 const char* cuda_why_register_names() {
-  return guarded_text([] {
-    std::vector<std::string> names(arch::kRegisterNames.begin(), arch::kRegisterNames.end());
-    names.emplace_back(arch::kThreadPointerName);
-    names.emplace_back(arch::kSystemCallNumberName);
-    return join(names, " ");
-  });
+  return guarded_text([] { return join(described_registers(this_processor()), " "); });
+}
+
+const char* cuda_why_register_names_of(const char* architecture) {
+  return guarded_text([&] { return join(described_registers(described_processor(required(architecture, "architecture"))), " "); });
 }
 
 cuda_why_snapshot* cuda_why_capture(const char* description, cuda_why_read_memory read, void* context) {

@@ -14,16 +14,15 @@ using nlohmann::json;
 
 json list_at(const json& object, const char* key) { return object.value(key, json::array()); }
 
-ThreadState read_thread(const json& described) {
+ThreadState read_thread(const Processor& processor, const json& described) {
   const json& registers = described.at("registers");
-  ThreadState thread{.id = described.at("id"),
-                     .name = described.value("name", ""),
-                     .thread_pointer = registers.value(std::string(arch::kThreadPointerName), Address{0})};
-  for (unsigned number = 0; number < arch::kRegisterCount; ++number) {
-    thread.registers.set(number, registers.at(std::string(arch::kRegisterNames.at(number))));
-  }
-  const uint64_t call = registers.value(std::string(arch::kSystemCallNumberName), UINT64_MAX);
-  thread.call = system_call(static_cast<int64_t>(call), thread.registers);
+  ThreadState thread{.id = described.at("id"), .name = described.value("name", ""), .registers = Registers(processor)};
+  for (unsigned number = 0; number < processor.register_count(); ++number)
+    thread.registers.set(number, registers.at(std::string(processor.register_names.at(number))));
+  for (const std::string_view name : processor.thread_pointer_names)
+    thread.thread_pointer = registers.value(std::string(name), thread.thread_pointer);
+  const uint64_t call = registers.value(std::string(processor.system_calls.kept_name), UINT64_MAX);
+  thread.call = system_call(processor, static_cast<int64_t>(call), thread.registers);
   if (described.contains("signal")) {
     const json& signal = described["signal"];
     thread.signal = signal.contains("code") ? signal_from_info(signal.at("number"), signal["code"], signal.at("field"))
@@ -33,6 +32,20 @@ ThreadState read_thread(const json& described) {
 }
 
 }  // namespace
+
+const Processor& described_processor(std::string_view architecture) {
+  for (const Processor* processor : processors()) {
+    if (contains(architecture, processor->name)) return *processor;
+  }
+  throw Error("this is a process of another architecture ({}); cuda-why reads {} only", architecture, processor_names());
+}
+
+std::vector<std::string> described_registers(const Processor& processor) {
+  std::vector<std::string> names(processor.register_names.begin(), processor.register_names.end());
+  names.insert(names.end(), processor.thread_pointer_names.begin(), processor.thread_pointer_names.end());
+  if (!processor.system_calls.kept_name.empty()) names.emplace_back(processor.system_calls.kept_name);
+  return names;
+}
 
 std::optional<Kernel> described_kernel(std::string_view description) {
   const json root = json::parse(description, nullptr, false);
@@ -47,13 +60,10 @@ DescribedTarget::DescribedTarget(std::string_view description, cuda_why_read_mem
     : read_memory_(read_memory), context_(context) {
   try {
     const json root = json::parse(description);
-    const std::string architecture = root.at("architecture");
-    if (!contains(architecture, arch::kName)) {
-      throw Error("this is a process of another architecture ({}); cuda-why reads {} only", architecture, arch::kName);
-    }
+    facts.processor = &described_processor(root.at("architecture").get<std::string>());
     facts.origin = Origin::debugger;
     if (root.contains("pid")) facts.pid = root["pid"];
-    for (const json& thread : root.at("threads")) facts.threads.push_back(read_thread(thread));
+    for (const json& thread : root.at("threads")) facts.threads.push_back(read_thread(*facts.processor, thread));
     for (const json& pair : list_at(root, "auxv")) facts.auxv[pair.at(0)] = pair.at(1);
     if (root.value("is_local", false) && facts.pid) read_proc_files(*facts.pid, facts);
 

@@ -20,6 +20,9 @@ class DescribedTarget final : public Target {
   std::optional<std::map<Address, Address>> held_;  // For a core: the end of each range that it holds, by start.
 };
 
+const Processor& described_processor(std::string_view architecture);  // Throws an Error if it is not known.
+std::vector<std::string> described_registers(const Processor& processor);
+
 // Where cuda-gdb is stopped in a kernel, the description has only the lines that it prints of that.
 std::optional<Kernel> described_kernel(std::string_view description);
 

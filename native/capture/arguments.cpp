@@ -29,12 +29,12 @@ std::optional<Argument> from_callee(const Process& process, const Stack& stack, 
   Address entry = call.entry;
   for (size_t index = call.frame; !registers.empty(); --index) {
     const StackFrame& frame = stack.frames[index];
-    const auto followed = arch::follow_argument(process, entry, registers, frame.pc(), frame.was_interrupted);
+    const auto followed = follow_argument(process, entry, registers, frame.pc(), frame.was_interrupted);
     if (!followed) break;
     const std::string where = index == call.frame ? call.name + "'s frame" : "a frame inside " + call.name;
     for (const unsigned copy : followed->copies.registers) {
       if (const auto value = frame.registers.get(copy))
-        return Argument{*value, fmt::format("register {} of {}", arch::kRegisterNames.at(copy), where)};
+        return Argument{*value, fmt::format("register {} of {}", process.processor().register_names.at(copy), where)};
     }
     for (const int64_t slot : followed->copies.slots) {
       // cuBLAS lends its arguments to its logger. Such a slot is believed only if it still holds a pointer.
@@ -56,7 +56,7 @@ std::optional<Argument> from_callee(const Process& process, const Stack& stack, 
 
 std::optional<Argument> from_call_site(const Process& process, const StackFrame& caller, unsigned number) {
   const auto start = process.module_at(caller.code_address())->function_start(caller.code_address());
-  const auto value = start ? arch::argument_at_call_site(process, *start, caller.registers, number) : std::nullopt;
+  const auto value = start ? argument_at_call_site(process, *start, caller.registers, number) : std::nullopt;
   return value ? std::optional(Argument{*value, "the caller's call site"}) : std::nullopt;
 }
 
@@ -95,8 +95,9 @@ std::optional<ApiCall> find_callback(const Process& process, const Stack& stack)
 }
 
 std::optional<Argument> recover_argument(const Process& process, const Stack& stack, const ApiCall& call, size_t slot) {
-  if (slot >= arch::kArgumentRegisters.size()) {
-    const auto value = process.word(stack.frames[call.frame].end + (slot - arch::kArgumentRegisters.size()) * 8);
+  const std::vector<unsigned>& in_registers = process.processor().arguments;
+  if (slot >= in_registers.size()) {
+    const auto value = process.word(stack.frames[call.frame].end + (slot - in_registers.size()) * 8);
     return value ? std::optional(Argument{*value, "its argument slot on the stack"}) : std::nullopt;
   }
   // The caller's side counts only if it called this very function: one that a tail call hid took other arguments.
@@ -105,7 +106,7 @@ std::optional<Argument> recover_argument(const Process& process, const Stack& st
       caller != nullptr && caller->trust != Trust::scan ? called_function(process, *caller) : std::nullopt;
   const bool is_direct = called && called->entry == call.entry;
 
-  const unsigned number = arch::kArgumentRegisters.at(slot);
+  const unsigned number = in_registers.at(slot);
   std::optional<Argument> argument = is_direct ? from_debug_info(process, *caller, number) : std::nullopt;
   if (!argument) argument = from_callee(process, stack, call, number);
   if (!argument && is_direct) argument = from_call_site(process, *caller, number);

@@ -5,7 +5,9 @@
 #include <csignal>
 #include <set>
 
+#include "capture/cpu.hpp"
 #include "capture/dying_object.hpp"
+#include "capture/faults.hpp"
 #include "capture/handles.hpp"
 #include "capture/last_words.hpp"
 #include "capture/loader/finalisation.hpp"
@@ -17,8 +19,6 @@
 #include "capture/stack/first_fault.hpp"
 #include "capture/stack/name_frames.hpp"
 #include "capture/waits/waits.hpp"
-#include "capture/x86_64/cpu.hpp"
-#include "capture/x86_64/faults.hpp"
 #include "knowledge/signals.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
@@ -29,13 +29,13 @@ namespace {
 void read_fault(const Process& process, const Heap& heap, const Stack& stack, Snapshot& snapshot) {
   const Signal& signal = *snapshot.signal;
   snapshot.instruction =
-      arch::describe_fault(process, stack.frames.front().registers, stack.thread->thread_pointer, signal);
+      describe_fault(process, stack.frames.front().registers, process.thread_pointer(*stack.thread), signal);
   const auto address = signal.address || !snapshot.instruction ? signal.address : snapshot.instruction->address;
   if (is_memory_fault(signal) && address) {
     snapshot.fault_region = fault_region(process, heap, stack, signal, snapshot.instruction, *address);
     snapshot.fault_mappings = mappings_near(process, heap, *address);
   }
-  if (signal.number == SIGILL) snapshot.cpu = arch::read_cpu(process);
+  if (signal.number == SIGILL) snapshot.cpu = read_cpu(process);
   if (signal.number == SIGABRT) snapshot.messages = read_last_words(process, stack);
 }
 
@@ -100,6 +100,8 @@ Snapshot capture(const Process& process, const GpuDump* dump) {
   Snapshot snapshot{.origin = facts.origin,
                     .pid = facts.pid,
                     .host = facts.host,
+ .processor = facts.processor->architecture,
+ .page_size = process.page_size(),
                     .time = facts.time,
                     .environment = read_environment(process),
                     .forked = facts.forked,

@@ -44,7 +44,7 @@ std::optional<Frame> find_dying_object(const Process& process, const Stack& stac
     const Address address = stack.frames[i].code_address();
     const auto function = process.libc()->contains(address) ? process.libc()->function_at(address) : std::nullopt;
     if (!function || function->name != "exit") continue;
-    for (const unsigned number : arch::kCalleeSaved) {
+    for (const unsigned number : process.processor().callee_saved) {
       if (auto object = object_in_list(process, stack.frames[i - 1].registers.get(number).value_or(0))) return object;
     }
   }

@@ -1,6 +1,7 @@
 #include "capture/process.hpp"
 
 #include "capture/loader/find_modules.hpp"
+#include "capture/thread_list.hpp"
 #include "elf/build_facts.hpp"
 #include "knowledge/libraries.hpp"
 #include "support/text.hpp"
@@ -8,7 +9,7 @@
 namespace cuda_why {
 
 Process::Process(const Target& target, const CaptureOptions& options)
-    : Memory(target), file_system_(options), list_(find_modules(Memory(target), file_system_)) {
+    : Memory(target), file_system_(options, processor()), list_(find_modules(Memory(target), file_system_)) {
   for (const Module& module : modules()) by_address_.push_back(&module);
   std::ranges::sort(by_address_, {}, &Module::start);
   if (libc() != nullptr && libc()->file() != nullptr) glibc_version_ = read_glibc_version(*libc()->file());
@@ -42,6 +43,26 @@ bool Process::is_code(Address address) const {
 bool Process::is_mapped(Address address) const {
   return segment_at(address) != nullptr || file_at(address) != nullptr || module_at(address) != nullptr ||
          (segments().empty() && get<char>(address));
+}
+
+Address Process::thread_pointer(const ThreadState& thread) const {
+  if (thread.thread_pointer != 0) return thread.thread_pointer;
+  if (!listed_thread_pointers_) listed_thread_pointers_ = read_thread_pointers(*this);
+  const auto listed = listed_thread_pointers_->find(thread.id);
+  return listed != listed_thread_pointers_->end() ? listed->second : 0;
+}
+
+std::optional<Address> Process::descriptor_of(const ThreadState& thread) const {
+  const Address pointer = thread_pointer(thread);
+  if (pointer == 0) return std::nullopt;
+  return processor().descriptor_is_below ? pointer - kThreadDescriptorSize : pointer;
+}
+
+const ThreadState* Process::thread_with(Address in_descriptor) const {
+  return find_where(facts().threads, [&](const ThreadState& thread) {
+    const auto start = descriptor_of(thread);
+    return start && in_descriptor - *start < kThreadDescriptorSize;
+  });
 }
 
 }  // namespace cuda_why

@@ -5,6 +5,8 @@
 
 namespace cuda_why {
 
+constexpr uint64_t kThreadDescriptorSize = 0x900;  // About that of glibc's struct pthread.
+
 struct ModuleList {
   std::vector<Module> modules;
   bool in_load_order = false;
@@ -26,11 +28,16 @@ class Process final : public Memory {
   bool is_code(Address address) const;
   bool is_mapped(Address address) const;
 
+  Address thread_pointer(const ThreadState& thread) const;  // 0 if it is not known.
+  std::optional<Address> descriptor_of(const ThreadState& thread) const;  // About where its struct pthread starts.
+  const ThreadState* thread_with(Address in_descriptor) const;           // What pthread_self() gives is such an address.
+
  private:
   FileSystem file_system_;
   ModuleList list_;
   std::vector<const Module*> by_address_;
   std::string glibc_version_;
+  mutable std::optional<std::map<int, Address>> listed_thread_pointers_;
 };
 
 }  // namespace cuda_why

@@ -19,17 +19,17 @@ bool is_device_reservation(const Process& process, const Heap& heap, Address add
 }
 
 Region unmapped_region(const Process& process, const Heap& heap, Address address) {
-  constexpr uint64_t kReach = 1ULL << 36;
+  const uint64_t reach = uint64_t{1} << (process.space().bits - 11);  // 64 GiB of a 47-bit space.
   if (address < kNullPageEnd) return {RegionKind::null_page};
-  if (address >= kUserSpaceEnd) return {RegionKind::impossible};
+  if (!process.processor().is_possible(address)) return {RegionKind::impossible};
+  if (auto library = address >= reach ? find_unloaded_library(process, heap, address) : std::nullopt) return *library;
   // The kernel fills the space below the libraries from the top, so a pointer there was probably once valid.
   const auto next = std::ranges::upper_bound(process.segments(), address, {}, &Segment::start);
-  if (next == process.segments().begin() || next == process.segments().end() || next->start - address >= kReach ||
-      address < kReach) {
+  if (next == process.segments().begin() || next == process.segments().end() || next->start - address >= reach ||
+      address < reach) {
     return {RegionKind::unmapped};
   }
-  if (auto library = find_unloaded_library(process, heap, address)) return *library;
-  if (starts_large_block(address)) return {RegionKind::released_block};
+  if (process.space().starts_large_block(address)) return {RegionKind::released_block};
   const auto is_edge = [&](const Segment& neighbour, Address edge, Address inside) {
     return edge % kDeviceGranule == 0 && !neighbour.writable && process.file_at(inside) == nullptr &&
            is_device_reservation(process, heap, inside);
@@ -69,7 +69,7 @@ bool overflows_stack(const Process& process, const Stack& stack, Address address
   const Address sp = top.registers.sp();
   const Segment* segment = process.segment_at(address);
   return address + kBelowStackPointer >= sp && address < std::max(top.end, sp + 8) && address != top.pc() &&
-         sp >= kNullPageEnd && sp < kUserSpaceEnd && (segment == nullptr || !segment->writable);
+         sp >= kNullPageEnd && process.processor().is_possible(sp) && (segment == nullptr || !segment->writable);
 }
 
 const Segment* overrun_buffer(const Process& process, Address address, std::optional<Address> base) {
@@ -77,10 +77,10 @@ const Segment* overrun_buffer(const Process& process, Address address, std::opti
       base && address - *base < kStridedOverrunReach * 1024 ? process.segment_at(*base) : nullptr;
   if (through_base != nullptr && through_base->writable && address - through_base->end < kStridedOverrunReach)
     return through_base;
-  const Segment* before = process.segment_at(round_down(address, arch::kPageSize) - 1);
+  const Segment* before = process.segment_at(round_down(address, process.page_size()) - 1);
   const bool adjoins = before != nullptr && before->writable && address - before->end < kOverrunReach;
   // The start of a large freed block looks much the same.
-  return adjoins && !starts_large_block(address) ? before : nullptr;
+  return adjoins && !process.space().starts_large_block(address) ? before : nullptr;
 }
 
 }  // namespace

@@ -68,7 +68,7 @@ std::vector<std::string> pytorch_for(const std::string& path, const std::vector<
 }  // namespace
 
 Snapshot survey_file(const std::string& file, std::vector<std::string> hosts) {
-  const FileSystem files({});
+  const FileSystem files({}, this_processor());
   Snapshot snapshot{.origin = Origin::files,
                     .host = host_name(),
                     .environment = parse_environment(proc_file("self/environ")),

@@ -3,14 +3,15 @@
 
 #include "target/memory.hpp"
 
-namespace cuda_why::arch {
+namespace cuda_why {
 
-std::optional<int64_t> number_of_call_before(const Memory& memory, Address pc);  // Of the system call that ends there.
+bool follows_system_call(const Memory& memory, Address pc);
+std::optional<int64_t> number_of_call_at(const Memory& memory, Address pc);  // Of the system call that ends or starts there.
 
 // The system call that a signal interrupted here, if one did and its number can be told.
-std::optional<SystemCall> interrupted_call(const Memory& memory, const Registers& registers);
+std::optional<SystemCall> interrupted_call(const Memory& memory, Registers registers);
 
 // How far above the stack pointer the function keeps its frame pointer at `pc`, by its prologue.
 std::optional<uint64_t> frame_pointer_offset(const Memory& memory, Address function_start, Address pc);
 
-}  // namespace cuda_why::arch
+}  // namespace cuda_why

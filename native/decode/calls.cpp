@@ -2,13 +2,13 @@
 
 #include <deque>
 
-#include "decode/decode.hpp"
 #include "support/text.hpp"
 
-namespace cuda_why::arch {
+namespace cuda_why {
 namespace {
 
-constexpr size_t kLongestCall = 8;
+constexpr int kLongestStub = 6;
+constexpr int kMostStubs = 2;  // In a large library, a call may need a stub to reach the PLT.
 constexpr size_t kLargestFunction = 256 << 10;
 constexpr size_t kReplayedInstructions = 48;
 
@@ -51,79 +51,71 @@ struct Replay {
   // The register's value just before instruction `position`.
   std::optional<uint64_t> value(unsigned number, size_t position) const {
     const auto writes = [&](const Decoded& instruction) { return instruction.writes(number); };
-    const bool survives = has(kCalleeSaved, number) || number == kStackPointer;
+    const bool survives = has(memory.processor().callee_saved, number) || number == memory.processor().stack_pointer;
     if (survives && std::ranges::none_of(block.subspan(position), writes)) return at_call.get(number);
     while (position > 0 && !writes(block[position - 1])) --position;
-    return position > 0 ? result_of(position - 1) : std::nullopt;
+    const Term* source = position > 0 ? block[position - 1].source_of(number) : nullptr;
+    return source != nullptr ? value(*source, position - 1) : std::nullopt;
   }
 
-  std::optional<uint64_t> result_of(size_t position) const {
-    const Decoded& instruction = block[position];
-    const ZydisDecodedOperand& source = instruction.storage[1];
-    const uint16_t width = instruction.storage[0].size;
-    if (instruction.is(ZYDIS_MNEMONIC_XOR) && source.type == ZYDIS_OPERAND_TYPE_REGISTER &&
-        source.reg.value == instruction.storage[0].reg.value && width >= 32) {
-      return 0;
-    }
-    if (instruction.is(ZYDIS_MNEMONIC_LEA) && width == 64) return address_of(source, position);
-    if (!instruction.is(ZYDIS_MNEMONIC_MOV) || width < 32) return std::nullopt;
-    if (source.type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
-      return width == 32 ? source.imm.value.u & UINT32_MAX : source.imm.value.u;
-    if (const auto from = whole_register(source)) return value(*from, position);
-    const auto address = width == 64 ? address_of(source, position) : std::nullopt;
-    return address ? memory.word(*address) : std::nullopt;
-  }
-
-  std::optional<Address> address_of(const ZydisDecodedOperand& operand, size_t position) const {
-    if (operand.type != ZYDIS_OPERAND_TYPE_MEMORY || operand.mem.index != ZYDIS_REGISTER_NONE ||
-        operand.mem.segment == ZYDIS_REGISTER_FS) {
-      return std::nullopt;
-    }
-    const auto number = dwarf_number(operand.mem.base);
-    const auto base = operand.mem.base == ZYDIS_REGISTER_RIP ? block[position].next()
-                      : number                               ? value(*number, position)
-                                                             : std::nullopt;
-    return base ? std::optional(*base + static_cast<uint64_t>(operand.mem.disp.value)) : std::nullopt;
+  std::optional<uint64_t> value(const Term& term, size_t position) const {
+    const auto base = term.base ? value(*term.base, position) : 0;
+    if (!base) return std::nullopt;
+    const uint64_t sum = (*base & term.kept_bits) + term.offset;
+    return term.is_memory ? memory.word(sum) : sum;
   }
 };
 
-std::optional<Decoded> call_of_length(const Memory& memory, Address return_address, size_t length) {
-  const auto call = decode(memory, return_address - length);
-  return call && call->is_call() && call->next() == return_address ? call : std::nullopt;
+std::optional<Decoded> call_of_length(const Processor& processor, std::string_view code, Address end, size_t length) {
+  const auto call =
+      length <= code.size() ? decoder_of(processor).decode(code.substr(code.size() - length), end - length) : std::nullopt;
+  return call && call->is_call() && call->next() == end ? call : std::nullopt;
+}
+
+// A stub jumps to an address that it has built or loaded, and leaves the arguments and the stack alone.
+std::optional<CallTarget> behind_stub(const Memory& memory, Address address) {
+  const Processor& processor = memory.processor();
+  Constants constants;
+  auto each = decode(memory, address);
+  for (int seen = 0; each && seen < kLongestStub; ++seen, each = decode(memory, each->next())) {
+    if (each->flow == Flow::jump && !each->direct_target()) return constants.destination_of(*each);
+    const auto writes = [&](unsigned number) { return each->writes(number); };
+    if (each->flow != Flow::onward || writes(processor.stack_pointer) || std::ranges::any_of(processor.arguments, writes))
+      break;
+    constants.execute(*each, processor);
+  }
+  return std::nullopt;
 }
 
 }  // namespace
 
-bool ends_in_call(std::string_view code) {
-  for (size_t length = 2; length <= std::min(kLongestCall, code.size()); ++length) {
-    const auto call = decode(code.substr(code.size() - length), 0);
-    if (call && call->is_call() && call->info.length == length) return true;
+bool ends_in_call(const Processor& processor, std::string_view code) {
+  const Decoder& decoder = decoder_of(processor);
+  for (size_t length = decoder.shortest; length <= std::min(kLongestCall, decoder.longest); ++length) {
+    if (call_of_length(processor, code, 0, length)) return true;
   }
   return false;
 }
 
-std::optional<Address> direct_call_target(std::string_view code, Address return_address) {
-  constexpr size_t kLength = 5;
-  const auto call =
-      code.size() >= kLength ? decode(code.substr(code.size() - kLength), return_address - kLength) : std::nullopt;
-  return call && call->is_call() && call->next() == return_address ? call->direct_target() : std::nullopt;
+std::optional<CallTarget> named_by_call(const Processor& processor, std::string_view code, Address return_address) {
+  for (const size_t length : decoder_of(processor).naming_calls) {
+    const auto call = call_of_length(processor, code, return_address, length);
+    if (const auto target = call ? Constants().destination_of(*call) : std::nullopt) return target;
+  }
+  return std::nullopt;
 }
 
 bool follows_call(const Memory& memory, Address return_address) {
   const std::string code = memory.bytes(return_address - kLongestCall, kLongestCall);
-  return code.size() == kLongestCall && ends_in_call(code);
+  return code.size() == kLongestCall && ends_in_call(memory.processor(), code);
 }
 
 std::optional<CallTarget> call_target(const Memory& memory, Address return_address) {
-  const auto indirect = call_of_length(memory, return_address, 6);
-  if (indirect && indirect->target_slot()) return CallTarget{*indirect->target_slot(), true};
-  const auto direct = call_of_length(memory, return_address, 5);
-  if (!direct || !direct->direct_target()) return std::nullopt;
-
-  auto stub = decode(memory, *direct->direct_target());
-  if (stub && stub->is(ZYDIS_MNEMONIC_ENDBR64)) stub = decode(memory, stub->next());
-  if (stub && !stub->is_call() && stub->target_slot()) return CallTarget{*stub->target_slot(), true};
-  return CallTarget{*direct->direct_target(), false};
+  const std::string code = memory.bytes(return_address - kLongestCall, kLongestCall);
+  auto target = code.size() == kLongestCall ? named_by_call(memory.processor(), code, return_address) : std::nullopt;
+  for (int stubs = 0; target && !target->is_slot && stubs < kMostStubs; ++stubs)
+    target = behind_stub(memory, target->address).value_or(*target);
+  return target;
 }
 
 std::optional<uint64_t> argument_at_call_site(const Memory& memory, Address function_start, const Registers& caller,
@@ -132,4 +124,4 @@ std::optional<uint64_t> argument_at_call_site(const Memory& memory, Address func
   return Replay{memory, caller, block}.value(register_number, block.size());
 }
 
-}  // namespace cuda_why::arch
+}  // namespace cuda_why

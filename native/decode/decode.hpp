@@ -1,32 +1,74 @@
-// One instruction, as Zydis decodes it.
+// One instruction, in terms that every processor shares. Registers are given by their DWARF numbers.
 #pragma once
-
-#include <Zydis/Zydis.h>
 
 #include "target/memory.hpp"
 
-namespace cuda_why::arch {
+namespace cuda_why {
+
+// A register's value plus a constant, or just a constant; or the word at that address.
+struct Term {
+  std::optional<unsigned> base;
+  int64_t offset = 0;
+  bool is_memory = false;
+  uint64_t kept_bits = UINT64_MAX;  // Of the register.
+
+  bool is_register() const { return base && offset == 0 && !is_memory && kept_bits == UINT64_MAX; }
+  bool is_register(unsigned number) const { return is_register() && base == number; }
+  bool is_constant() const { return !base && !is_memory; }
+};
+
+// Of a whole word. The moves of one instruction all read the state before it.
+struct Move {
+  Term to;
+  Term from;
+};
+
+enum class IndexWidth { whole, unsigned_half, signed_half };
+
+struct MemoryUse {
+  std::optional<unsigned> base;
+  int64_t offset = 0;
+  uint64_t size = 1;
+  Access access = Access::read;
+  std::optional<unsigned> index;
+  uint64_t scale = 1;
+  IndexWidth index_width = IndexWidth::whole;
+  bool is_thread_local = false;
+};
+
+enum class Flow { onward, branch, jump, call, leave, trap };  // A branch may also go onward.
 
 struct Decoded {
   Address address = 0;
-  ZydisDecodedInstruction info{};
-  std::array<ZydisDecodedOperand, ZYDIS_MAX_OPERAND_COUNT> storage{};
+  uint64_t length = 0;
+  Flow flow = Flow::onward;
+  std::optional<Term> destination;  // Of the flow.
+  uint64_t written = 0;             // A bit for each register that it may change.
+  std::vector<Move> moves;          // Those of its effects that can be put so.
+  std::vector<MemoryUse> uses;
+  std::optional<uint64_t> compared;  // The constant that it compares with.
+  bool is_division = false;          // Of a kind that can fault.
 
-  Address next() const { return address + info.length; }
-  bool is(ZydisMnemonic mnemonic) const { return info.mnemonic == mnemonic; }
-  bool is_call() const { return info.meta.category == ZYDIS_CATEGORY_CALL; }
-  bool is_trap() const;
-  bool falls_through() const;
-  std::span<const ZydisDecodedOperand> operands() const { return std::span(storage).first(info.operand_count); }
-  std::optional<Address> direct_target() const;  // Of a call or jump.
-  std::optional<Address> target_slot() const;    // Of a call or jump through a fixed address.
-  bool writes(unsigned register_number) const;
+  Address next() const { return address + length; }
+  bool is_call() const { return flow == Flow::call; }
+  bool falls_through() const { return flow == Flow::onward || flow == Flow::branch || is_call(); }
+  bool writes(unsigned number) const { return (written >> number & 1) != 0; }
+  std::optional<Address> direct_target() const;
+  const Term* source_of(unsigned number) const;  // Null unless a move sets that register.
 };
 
-std::optional<Decoded> decode(std::string_view code, Address address);
+struct Decoder {
+  size_t shortest;
+  size_t longest;
+  std::vector<size_t> naming_calls;  // The lengths of the calls that name their target, the surest first.
+  std::optional<Decoded> (*decode)(std::string_view code, Address address);
+  std::optional<Instruction> (*describe)(std::string_view code, Address address);
+};
+
+const Decoder& decoder_of(const Processor& processor);
 std::optional<Decoded> decode(const Memory& memory, Address address);
 
-std::optional<unsigned> dwarf_number(ZydisRegister reg);  // Of the general register that it is a part of.
-std::optional<unsigned> whole_register(const ZydisDecodedOperand& operand);
+// What can be told of an instruction from a debugger's text for it, on whichever processor.
+Instruction instruction_from_text(std::string_view text);
 
-}  // namespace cuda_why::arch
+}  // namespace cuda_why

@@ -1,9 +1,9 @@
 #include "decode/follow_argument.hpp"
 
-#include "decode/decode.hpp"
+#include "decode/constants.hpp"
 #include "support/text.hpp"
 
-namespace cuda_why::arch {
+namespace cuda_why {
 namespace {
 
 constexpr size_t kMostSteps = 40'000;
@@ -12,76 +12,96 @@ constexpr uint64_t kFarthestCase = 64 << 10;
 
 using Offset = std::optional<int64_t>;  // From the frame's end.
 
+// What the last few instructions say of a switch that may follow.
+struct Cases {
+  uint64_t last = 0;
+  Address table = 0;
+  uint64_t entry_size = 0;
+  Address origin = 0;  // The last address that was taken.
+};
+
 struct State {
   Copies copies;
   Offset stack_pointer;
   Offset frame_pointer;
-  Address last_address_taken = 0;  // With the last comparison, this gives a switch's table and its length.
-  uint64_t last_compared = 0;
+  Constants constants;
+  Cases cases;
 };
 
-Offset moved(Offset offset, int64_t distance) {
-  return offset && distance > INT32_MIN && distance < INT32_MAX ? Offset(*offset + distance) : std::nullopt;
-}
+// What one instruction does to the state.
+class Step {
+ public:
+  Step(const Processor& processor, const Decoded& instruction, const State& before)
+      : processor_(processor), instruction_(instruction), before_(before), after_(before) {}
 
-Offset slot_of(const ZydisDecodedOperand& operand, const State& state) {
-  if (operand.type != ZYDIS_OPERAND_TYPE_MEMORY || operand.mem.index != ZYDIS_REGISTER_NONE) return std::nullopt;
-  if (operand.mem.base == ZYDIS_REGISTER_RSP) return moved(state.stack_pointer, operand.mem.disp.value);
-  return operand.mem.base == ZYDIS_REGISTER_RBP ? moved(state.frame_pointer, operand.mem.disp.value) : std::nullopt;
-}
-
-bool holds(const ZydisDecodedOperand& operand, const State& state) {
-  if (const auto number = whole_register(operand)) return state.copies.registers.contains(*number);
-  const Offset slot = slot_of(operand, state);
-  return slot && operand.size == 64 && state.copies.slots.contains(*slot);
-}
-
-Offset next_stack_pointer(const Decoded& instruction, const State& state) {
-  const ZydisDecodedOperand& source = instruction.storage[1];
-  if (instruction.is_call() || !instruction.writes(kStackPointer)) return state.stack_pointer;
-  if (instruction.is(ZYDIS_MNEMONIC_PUSH)) return moved(state.stack_pointer, -8);
-  if (instruction.is(ZYDIS_MNEMONIC_POP)) return moved(state.stack_pointer, 8);
-  if (instruction.is(ZYDIS_MNEMONIC_LEAVE)) return moved(state.frame_pointer, 8);
-  if (instruction.is(ZYDIS_MNEMONIC_LEA)) return slot_of(source, state);
-  if (source.type != ZYDIS_OPERAND_TYPE_IMMEDIATE) return std::nullopt;
-  if (instruction.is(ZYDIS_MNEMONIC_ADD)) return moved(state.stack_pointer, source.imm.value.s);
-  return instruction.is(ZYDIS_MNEMONIC_SUB) ? moved(state.stack_pointer, -source.imm.value.s) : std::nullopt;
-}
-
-State execute(const Decoded& instruction, const State& state) {
-  State next = state;
-  const ZydisDecodedOperand& destination = instruction.storage[0];
-  const ZydisDecodedOperand& source = instruction.storage[1];
-  next.stack_pointer = next_stack_pointer(instruction, state);
-  if (instruction.writes(kFramePointer)) {
-    const bool from_stack_pointer = instruction.is(ZYDIS_MNEMONIC_MOV) && whole_register(source) == kStackPointer;
-    next.frame_pointer = from_stack_pointer ? state.stack_pointer : std::nullopt;
+  State take() {
+    if (!instruction_.is_call() && instruction_.writes(processor_.stack_pointer))
+      after_.stack_pointer = new_offset(processor_.stack_pointer);
+    if (instruction_.writes(processor_.frame_pointer)) after_.frame_pointer = new_offset(processor_.frame_pointer);
+    drop_overwritten();
+    for (const Move& move : instruction_.moves) copy(move);
+    after_.constants.execute(instruction_, processor_);
+    note_cases();
+    return std::move(after_);
   }
 
-  std::erase_if(next.copies.registers, [&](unsigned number) {
-    return instruction.is_call() ? !has(kCalleeSaved, number) : instruction.writes(number);
-  });
+ private:
+  Offset slot_at(std::optional<unsigned> base, int64_t distance) const {
+    const Offset start = base == processor_.stack_pointer   ? before_.stack_pointer
+                         : base == processor_.frame_pointer ? before_.frame_pointer
+                                                            : std::nullopt;
+    return start && distance > INT32_MIN && distance < INT32_MAX ? Offset(*start + distance) : std::nullopt;
+  }
+
+  Offset new_offset(unsigned number) const {
+    const Term* source = instruction_.source_of(number);
+    return source != nullptr && !source->is_memory ? slot_at(source->base, source->offset) : std::nullopt;
+  }
+
   // A slot is lost when it is written, and when the stack shrinks past it.
-  const Offset slot = slot_of(destination, state);
-  const bool stores = slot && (destination.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0;
-  std::erase_if(next.copies.slots, [&](int64_t copy) {
-    return (stores && copy + 8 > *slot && copy < *slot + std::max(destination.size / 8, 1)) ||
-           (next.stack_pointer != state.stack_pointer && next.stack_pointer > copy);
-  });
-  const Offset pointed_to = instruction.is(ZYDIS_MNEMONIC_LEA) ? slot_of(source, state) : std::nullopt;
-  if (pointed_to && next.copies.slots.contains(*pointed_to)) next.copies.lent.insert(*pointed_to);
+  void drop_overwritten() {
+    std::erase_if(after_.copies.registers, [&](unsigned number) {
+      return instruction_.is_call() ? !has(processor_.callee_saved, number) : instruction_.writes(number);
+    });
+    std::erase_if(after_.copies.slots, [&](int64_t slot) {
+      const auto covers = [&](const MemoryUse& use) {
+        const Offset start = use.access == Access::write && !use.index ? slot_at(use.base, use.offset) : std::nullopt;
+        return start && slot + 8 > *start && slot < *start + static_cast<int64_t>(use.size);
+      };
+      return std::ranges::any_of(instruction_.uses, covers) ||
+             (after_.stack_pointer != before_.stack_pointer && after_.stack_pointer > slot);
+    });
+  }
 
-  if (instruction.is(ZYDIS_MNEMONIC_CMP) && source.type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
-    next.last_compared = source.imm.value.u;
-  if (instruction.is(ZYDIS_MNEMONIC_LEA) && source.mem.base == ZYDIS_REGISTER_RIP) {
-    next.last_address_taken = instruction.next() + static_cast<uint64_t>(source.mem.disp.value);
+  void copy(const Move& move) {
+    const Offset source = slot_at(move.from.base, move.from.offset);
+    const bool names_copy = source && before_.copies.slots.contains(*source);
+    const bool keeps_frame = move.to.is_register(processor_.stack_pointer) || move.to.is_register(processor_.frame_pointer);
+    if (names_copy && !move.from.is_memory && !keeps_frame) after_.copies.lent.insert(*source);
+    const bool holds = move.from.is_register() ? before_.copies.registers.contains(*move.from.base)
+                                               : names_copy && move.from.is_memory;
+    if (holds && move.to.is_register()) after_.copies.registers.insert(*move.to.base);
+    if (const Offset slot = holds && move.to.is_memory ? slot_at(move.to.base, move.to.offset) : std::nullopt)
+      after_.copies.slots.insert(*slot);
   }
-  if (instruction.is(ZYDIS_MNEMONIC_MOV) && holds(source, state)) {
-    if (const auto number = whole_register(destination)) next.copies.registers.insert(*number);
-    if (slot) next.copies.slots.insert(*slot);
+
+  void note_cases() {
+    Cases& cases = after_.cases;
+    cases.last = instruction_.compared.value_or(cases.last);
+    for (const Move& move : instruction_.moves) {
+      if (move.from.is_constant()) cases.origin = move.from.offset;
+    }
+    for (const MemoryUse& use : instruction_.uses) {
+      const auto table = use.base && use.index ? before_.constants.value_of({use.base}) : std::nullopt;
+      if (table && !table->is_slot) cases = {cases.last, table->address, use.size, cases.origin};
+    }
   }
-  return next;
-}
+
+  const Processor& processor_;
+  const Decoded& instruction_;
+  const State& before_;
+  State after_;
+};
 
 // Keeps only what both paths agree on, and returns whether that changed `state`.
 bool merge(State& state, const State& other) {
@@ -94,23 +114,28 @@ bool merge(State& state, const State& other) {
     (state.*member).reset();
     ++changes;
   }
-  return changes > 0;
+  return state.constants.keep_common(other.constants) || changes > 0;
 }
 
-std::optional<Address> target_of(const Decoded& instruction, const Memory& memory) {
-  return instruction.target_slot() ? memory.word(*instruction.target_slot()) : instruction.direct_target();
+std::optional<Address> target_of(const Decoded& instruction, const State& state, const Memory& memory) {
+  const auto target = instruction.flow != Flow::leave ? state.constants.destination_of(instruction) : std::nullopt;
+  return target ? target->resolved(memory) : std::nullopt;
 }
 
-// Position-independent code jumps through a table of 32-bit distances from the table itself.
-std::vector<Address> switch_targets(const Decoded& instruction, const State& state, const Memory& memory) {
+// Entries of 32 bits are distances from the table itself. Shorter ones count instructions from another address.
+std::vector<Address> switch_targets(const Decoded& instruction, const Cases& cases, const Memory& memory) {
   std::vector<Address> targets;
-  if (!instruction.is(ZYDIS_MNEMONIC_JMP) || !whole_register(instruction.storage[0]) ||
-      state.last_compared >= kMostCases)
+  if (instruction.flow != Flow::jump || !instruction.destination || !instruction.destination->is_register() ||
+      cases.last >= kMostCases || cases.entry_size > sizeof(int32_t))
     return targets;
-  for_each_entry<int32_t>(memory.bytes(state.last_address_taken, (state.last_compared + 1) * 4), [&](int32_t distance) {
-    const Address target = state.last_address_taken + distance;
+  const std::string table = memory.bytes(cases.table, (cases.last + 1) * cases.entry_size);
+  const auto add = [&](Address target) {
     if (target - instruction.address + kFarthestCase < 2 * kFarthestCase) targets.push_back(target);
-  });
+  };
+  const auto add_count = [&](int64_t count) { add(cases.origin + count * decoder_of(memory.processor()).shortest); };
+  if (cases.entry_size == 1) for_each_entry<int8_t>(table, add_count);
+  if (cases.entry_size == 2) for_each_entry<int16_t>(table, add_count);
+  if (cases.entry_size == 4) for_each_entry<int32_t>(table, [&](int32_t distance) { add(cases.table + distance); });
   return targets;
 }
 
@@ -118,7 +143,9 @@ std::vector<Address> switch_targets(const Decoded& instruction, const State& sta
 
 std::optional<FollowedArgument> follow_argument(const Memory& memory, Address entry,
                                                 const std::set<unsigned>& registers, Address pc, bool is_interrupted) {
-  std::map<Address, State> states{{entry, State{.copies = {.registers = registers}, .stack_pointer = -8}}};
+  const Processor& processor = memory.processor();
+  const auto pushed = static_cast<int64_t>(processor.pushed_by_call());
+  std::map<Address, State> states{{entry, State{.copies = {.registers = registers}, .stack_pointer = -pushed}}};
   std::set<Address> pending{entry};
   std::optional<Decoded> stop;
   const auto reach = [&](Address address, const State& state) {
@@ -131,14 +158,15 @@ std::optional<FollowedArgument> follow_argument(const Memory& memory, Address en
     const auto instruction = decode(memory, address);
     if (!instruction) continue;
     if (is_interrupted ? address == pc : instruction->is_call() && instruction->next() == pc) stop = instruction;
-    const State next = execute(*instruction, states.at(address));
-    for (const Address target : switch_targets(*instruction, next, memory)) reach(target, next);
+    const State next = Step(processor, *instruction, states.at(address)).take();
+    for (const Address target : switch_targets(*instruction, next.cases, memory)) reach(target, next);
     if (instruction->falls_through()) reach(instruction->next(), next);
-    if (const auto target = instruction->is_call() ? std::nullopt : target_of(*instruction, memory))
+    if (const auto target = instruction->is_call() ? std::nullopt : target_of(*instruction, next, memory))
       reach(*target, next);
   }
   if (!stop) return std::nullopt;
-  return FollowedArgument{states.at(stop->address).copies, is_interrupted ? std::nullopt : target_of(*stop, memory)};
+  const State& last = states.at(stop->address);
+  return FollowedArgument{last.copies, is_interrupted ? std::nullopt : target_of(*stop, last, memory)};
 }
 
-}  // namespace cuda_why::arch
+}  // namespace cuda_why

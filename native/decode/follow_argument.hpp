@@ -6,7 +6,7 @@
 
 #include "target/memory.hpp"
 
-namespace cuda_why::arch {
+namespace cuda_why {
 
 // The places that hold the argument on every path.
 struct Copies {
@@ -25,4 +25,4 @@ struct FollowedArgument {
 std::optional<FollowedArgument> follow_argument(const Memory& memory, Address entry,
                                                 const std::set<unsigned>& registers, Address pc, bool is_interrupted);
 
-}  // namespace cuda_why::arch
+}  // namespace cuda_why

@@ -23,7 +23,7 @@ std::unique_ptr<ElfFile> ElfFile::open(const std::string& path) {
   if (!file || file->start(SELFMAG) != ELFMAG) return nullptr;
   elf_version(EV_CURRENT);
   auto result = std::make_unique<ElfFile>();
-  if (!result->adopt(elf_begin(file->descriptor(), ELF_C_READ_MMAP, nullptr), arch::kElfMachine)) return nullptr;
+  if (!result->adopt(elf_begin(file->descriptor(), ELF_C_READ_MMAP, nullptr)) || processor_of_elf(result->machine_) == nullptr) return nullptr;
   elf_cntl(result->handle(), ELF_C_FDDONE);
   return result;
 }
@@ -33,16 +33,15 @@ std::unique_ptr<ElfFile> ElfFile::from_image(std::string image, unsigned machine
   elf_version(EV_CURRENT);
   auto result = std::make_unique<ElfFile>();
   result->image_ = std::move(image);
-  return result->adopt(elf_memory(result->image_.data(), result->image_.size()), machine) ? std::move(result) : nullptr;
+  const bool is_valid = result->adopt(elf_memory(result->image_.data(), result->image_.size()));
+  return is_valid && result->machine_ == machine ? std::move(result) : nullptr;
 }
 
-bool ElfFile::adopt(Elf* elf, unsigned machine) {
+bool ElfFile::adopt(Elf* elf) {
   elf_.reset(elf);
   GElf_Ehdr header;
-  if (elf == nullptr || gelf_getclass(elf) != ELFCLASS64 || gelf_getehdr(elf, &header) == nullptr ||
-      header.e_machine != machine) {
-    return false;
-  }
+  if (elf == nullptr || gelf_getclass(elf) != ELFCLASS64 || gelf_getehdr(elf, &header) == nullptr) return false;
+  machine_ = header.e_machine;
   size_t size = 0;
   const char* raw = elf_rawfile(elf, &size);
   if (raw == nullptr) return false;

@@ -7,8 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "snapshot/snapshot.hpp"
-#include "target/x86_64.hpp"
+#include "knowledge/processors/processor.hpp"
 
 struct Elf;
 
@@ -20,11 +19,13 @@ struct Section {
   std::string_view bytes;
 };
 
-// An ELF file of this architecture, mapped read-only. Addresses are the file's own.
+// A 64-bit ELF file, mapped read-only. Addresses are the file's own.
 class ElfFile {
  public:
-  static std::unique_ptr<ElfFile> open(const std::string& path);  // Null if it is not one.
-  static std::unique_ptr<ElfFile> from_image(std::string image, unsigned machine = arch::kElfMachine);
+  static std::unique_ptr<ElfFile> open(const std::string& path);  // Null unless it is one, for a known processor.
+  static std::unique_ptr<ElfFile> from_image(std::string image, unsigned machine);
+
+  const Processor& processor() const { return *processor_of_elf(machine_); }  // A cubin has none.
 
   Elf* handle() const { return elf_.get(); }
   std::string_view bytes() const { return bytes_; }
@@ -45,8 +46,9 @@ class ElfFile {
     void operator()(Elf* elf) const;
   };
 
-  bool adopt(Elf* elf, unsigned machine);
+  bool adopt(Elf* elf);
 
+  unsigned machine_ = 0;
   std::string image_;
   std::unique_ptr<Elf, Closer> elf_;
   std::string_view bytes_;

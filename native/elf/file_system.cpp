@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <array>
 #include <climits>
 
 #include "elf/debuginfod.hpp"
@@ -16,10 +15,6 @@ namespace cuda_why {
 namespace {
 
 constexpr int kMostLinks = 40;
-
-// Container runtimes mount the host's driver under a folder of their own.
-constexpr auto kHostDriverFolders =
-    std::to_array<std::string_view>({"/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/local/nvidia/lib64"});
 
 std::optional<std::string> link_target(const std::string& path) {
   std::string target(PATH_MAX, '\0');
@@ -49,6 +44,11 @@ std::string resolve_inside(const std::string& root, const std::string& path) {
   return resolved;
 }
 
+std::unique_ptr<ElfFile> FileSystem::open(const std::string& local_path) const {
+  auto file = ElfFile::open(local_path);
+  return file && &file->processor() == &processor_ ? std::move(file) : nullptr;
+}
+
 std::string FileSystem::local(const std::string& path) const {
   return options_.sysroot.empty() ? path : options_.sysroot + resolve_inside(options_.sysroot, path);
 }
@@ -69,7 +69,9 @@ std::vector<std::string> FileSystem::candidates(const std::string& path, const s
     for (const std::string& folder : options_.library_folders) add_once(found, fmt::format("{}/{}", folder, base));
     if (!matches(base, "libcuda.so*|libnvidia-*|libnvcuvid.so*")) continue;
     add_once(found, name);
-    for (const std::string_view folder : kHostDriverFolders) add_once(found, fmt::format("{}/{}", folder, base));
+    // Container runtimes mount the host's driver under a folder of their own.
+    add_once(found, fmt::format("/usr/lib/{}/{}", processor_.multiarch, base));
+    for (const char* folder : {"/usr/lib64", "/usr/local/nvidia/lib64"}) add_once(found, fmt::format("{}/{}", folder, base));
   }
   return found;
 }

@@ -8,7 +8,10 @@ namespace cuda_why {
 // The crashed process's files, as they can be reached from here.
 class FileSystem {
  public:
-  explicit FileSystem(CaptureOptions options) : options_(std::move(options)) {}
+  FileSystem(CaptureOptions options, const Processor& processor) : options_(std::move(options)), processor_(processor) {}
+
+  const Processor& processor() const { return processor_; }
+  std::unique_ptr<ElfFile> open(const std::string& local_path) const;  // Null if it is for another processor.
 
   // Where the process's `path` is on this machine. Under a sysroot, links are resolved inside it.
   std::string local(const std::string& path) const;
@@ -18,6 +21,7 @@ class FileSystem {
 
  private:
   CaptureOptions options_;
+  const Processor& processor_;
 };
 
 // Follows links as the kernel would if `root` were "/". The result is a path inside the root, without it.

@@ -2,8 +2,6 @@
 
 #include <tuple>
 
-#include "target/x86_64.hpp"
-
 namespace cuda_why {
 namespace {
 
@@ -62,12 +60,13 @@ std::optional<Symbol> SymbolTable::defined(std::string_view name) const {
 }
 
 std::string_view import_at_slot(const ElfFile& file, Address slot) {
+  const Processor& processor = file.processor();
   std::optional<size_t> index;
   for (const std::string_view section : {".rela.plt", ".rela.dyn"}) {
     if (index) break;
     for_each_entry<Elf64_Rela>(file.section(section).bytes, [&](const Elf64_Rela& relocation) {
       const auto type = ELF64_R_TYPE(relocation.r_info);
-      if (relocation.r_offset == slot && (type == arch::kPltRelocation || type == arch::kGotRelocation)) {
+      if (relocation.r_offset == slot && (type == processor.plt_relocation || type == processor.got_relocation)) {
         index = ELF64_R_SYM(relocation.r_info);
       }
     });

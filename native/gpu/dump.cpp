@@ -43,7 +43,7 @@ Site find_site(const DumpFile& dump) {
   }
   if (bystander && bystander->exception != 0) return *bystander;
   for (const Row row : dump.rows(Table::processors)) {
-    const auto processor = dump.read<Processor>(row);
+    const auto processor = dump.read<Multiprocessor>(row);
     if (processor.exception != 0)
       return {processor.exception, processor.has_error_pc != 0 ? std::optional(processor.error_pc) : std::nullopt};
   }

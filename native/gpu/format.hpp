@@ -51,7 +51,7 @@ struct Grid {
 };
 
 // It has the exception when the warps that faulted have already ended.
-struct Processor {
+struct Multiprocessor {
   uint64_t id;
   uint32_t exception;
   uint32_t has_error_pc;

@@ -24,8 +24,10 @@ enum { CUDA_WHY_JSON = 1, CUDA_WHY_COLOUR = 2 };
 CUDA_WHY_API const char* cuda_why_version(void);
 CUDA_WHY_API const char* cuda_why_error(void);
 
-/* The registers that a description must give for each thread, separated by spaces. */
+/* The registers to give for each thread of a description, separated by spaces: on this machine's processor, or on the
+ * one that a description's `architecture` names. */
 CUDA_WHY_API const char* cuda_why_register_names(void);
+CUDA_WHY_API const char* cuda_why_register_names_of(const char* architecture);
 
 /* Reads a stopped process. `description` is JSON, as in docs/formats.md. `read` is not used after this returns. */
 CUDA_WHY_API cuda_why_snapshot* cuda_why_capture(const char* description, cuda_why_read_memory read, void* context);

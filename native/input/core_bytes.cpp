@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "knowledge/address_space.hpp"
 #include "support/bytes.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
@@ -79,10 +80,12 @@ class SpooledCore final : public CoreBytes {
   // Chooses what to skip, and returns how long the core says that it is: whatever follows is not read.
   uint64_t plan(std::string_view start) {
     const auto header = load<Elf64_Ehdr>(start);
-    if (!header || header->e_type != ET_CORE || header->e_machine != arch::kElfMachine) return kBlock;
+    if (!header || header->e_type != ET_CORE || processor_of_elf(header->e_machine) == nullptr) return kBlock;
     const std::string_view table = slice(start, header->e_phoff, header->e_phnum * sizeof(Elf64_Phdr));
     uint64_t end = header->e_shoff + sizeof(Elf64_Shdr);
     bool has_heap = false;
+    const auto last = load<Elf64_Phdr>(table, table.size() - sizeof(Elf64_Phdr)).value_or(Elf64_Phdr{});
+    const AddressSpace space{address_bits_for(*processor_of_elf(header->e_machine), last.p_vaddr)};
     for_each_entry<Elf64_Phdr>(table, [&](const Elf64_Phdr& segment) {
       if (segment.p_filesz == 0) return;
       if (segment.p_offset > kLargestCore || segment.p_filesz > kLargestCore) {
@@ -91,7 +94,7 @@ class SpooledCore final : public CoreBytes {
       end = std::max(end, segment.p_offset + segment.p_filesz);
       if (segment.p_type != PT_LOAD || segment.p_filesz < kBulkSegment || !reopen_) return;
       // The brk heap, where the loader's and Python's records are, lies below the other large mappings.
-      if (!std::exchange(has_heap, true) && segment.p_vaddr < 0x7000'0000'0000) return;
+      if (!std::exchange(has_heap, true) && !space.is_among_libraries(segment.p_vaddr)) return;
       skipped_.push_back({round_up(segment.p_offset + kBulkEdge, kBlock),
                           round_down(segment.p_offset + segment.p_filesz - kBulkEdge, kBlock)});
     });

@@ -19,6 +19,7 @@ struct PythonLayout {
   uint64_t next_thread = 0, thread_id = 0, current_frame = 0;                      // PyThreadState
   uint64_t previous_frame = 0, code = 0, position = 0, entry_mark = 0;             // A frame
   uint64_t file_name = 0, name = 0, line_table = 0, first_line = 0, bytecode = 0;  // PyCodeObject
+  uint64_t copy_index = 0, copies = 0;  // Free-threaded, from 3.14: a frame and its PyCodeObject
   uint64_t bytes_size = 16, bytes_data = 32;
   uint64_t text_length = 16, text_state = 32, ascii_data = 0, wide_data = 0;
   unsigned text_kind_shift = 2;
@@ -30,9 +31,14 @@ struct PythonLayout {
   // From 3.12 the interpreter puts a marker frame on the C stack.
   bool is_marker(uint8_t mark) const { return minor >= 12 && mark >= 3; }
 
-  // From the word at a frame's `position`.
-  int32_t bytecode_offset(uint64_t code_object, uint64_t word) const {
-    return static_cast<int32_t>(minor == 9 ? word : minor == 10 ? word * 2 : word - code_object - bytecode);
+  // Without the GIL each thread runs a copy of its own. The array of copies starts with their number.
+  int32_t bytecode_offset(uint64_t frame, uint64_t code_object, auto read_word) const {
+    const uint64_t word = read_word(frame + position);
+    if (minor <= 10) return static_cast<int32_t>(minor == 9 ? word : word * 2);
+    const uint64_t copy = copies != 0 ? static_cast<uint32_t>(read_word(frame + copy_index)) : 0;
+    const uint64_t array = copy != 0 ? read_word(code_object + copies) : 0;
+    const bool has_copy = array != 0 && copy < read_word(array);
+    return static_cast<int32_t>(word - (has_copy ? read_word(array + 8 + copy * 8) : code_object + bytecode));
   }
 };
 
@@ -138,6 +144,7 @@ inline std::optional<PythonLayout> python_layout(int minor, std::string_view tab
     return value;
   };
   const bool is_free_threaded = field(16) != 0;
+  const bool has_copies = is_free_threaded && minor >= 14;
   return PythonLayout{.minor = minor,
                       .finalizing = field(32),
                       .first_interpreter = field(40),
@@ -155,6 +162,8 @@ inline std::optional<PythonLayout> python_layout(int minor, std::string_view tab
                       .line_table = field(at->code + 24),
                       .first_line = field(at->code + 32),
                       .bytecode = field(at->bytecode),
+ .copy_index = has_copies ? field(at->frame + 48) : 0,
+ .copies = has_copies ? field(at->bytecode + 8) : 0,
                       .bytes_size = field(at->bytes),
                       .bytes_data = field(at->bytes + 8),
                       .text_length = field(at->text + 8),

@@ -71,18 +71,6 @@ bool is_memory_fault(const Signal& signal) {
   return (signal.number == SIGSEGV || signal.number == SIGBUS) && !signal.sender;
 }
 
-// glibc masks a freed block's link with its own address shifted by 12 bits; alone on its list, that is the link. With
-// the most randomisation, Linux puts the heap from 0x55 to 0x65, and threads' arenas from 0x6f to 0x7f.
-bool is_masked_link(Address address) {
-  const Address top = address >> 28;
-  return (top >= 0x55 && top <= 0x65) || (top >= 0x6f && top <= 0x7f);
-}
-
-bool is_filler_pattern(Address address) {
-  const std::string digits = fmt::format("{:x}", address >> 8);
-  const bool repeats = digits.size() >= 6 && digits.substr(2) == digits.substr(0, digits.size() - 2) &&
-                       !is_masked_link(address) && !digits.starts_with("55");
-  return repeats || starts_with_any(digits, {"deadbe", "baadf0", "123456"});
-}
+bool checks_signed_pointer(std::string_view instruction) { return matches(instruction, "aut[id][ab]*"); }
 
 }  // namespace cuda_why

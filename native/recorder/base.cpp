@@ -10,7 +10,6 @@
 namespace cuda_why::recorder {
 namespace {
 
-constexpr size_t kGuard = 4096;
 constinit thread_local int known_thread_id = 0;
 
 }  // namespace
@@ -47,14 +46,15 @@ bool is_readable(uint64_t address) {
 }
 
 void* map_guarded(size_t size) {
+  const size_t guard = getpagesize();
   const long start =
-      syscall(SYS_mmap, nullptr, size + 2 * kGuard, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0L);
+      syscall(SYS_mmap, nullptr, size + 2 * guard, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0L);
   if (start == -1) return nullptr;
-  void* memory = &at<char>(start + kGuard);
-  syscall(SYS_munlock, start, size + 2 * kGuard);       // Or mlockall would make all of it resident.
+  void* memory = &at<char>(start + guard);
+  syscall(SYS_munlock, start, size + 2 * guard);       // Or mlockall would make all of it resident.
   syscall(SYS_madvise, memory, size, MADV_NOHUGEPAGE);  // Most programs touch little of it.
   if (syscall(SYS_mprotect, memory, size, PROT_READ | PROT_WRITE) == 0) return memory;
-  syscall(SYS_munmap, start, size + 2 * kGuard);
+  syscall(SYS_munmap, start, size + 2 * guard);
   return nullptr;
 }
 

@@ -10,6 +10,8 @@
 
 #define EXPORTED extern "C" [[gnu::visibility("default")]]
 
+extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[], _etext[];
+
 namespace cuda_why::recorder {
 
 using namespace record;
@@ -33,6 +35,11 @@ Entry& next_of(Ring<Entry, Size>& ring) {
   return ring.entries[ring.added++ % Size];
 }
 
+inline bool is_ours(uint64_t pc) {
+  return pc >= reinterpret_cast<uint64_t>(__ehdr_start) && pc < reinterpret_cast<uint64_t>(_etext);
+}
+
+inline uint64_t thread_pointer() { return reinterpret_cast<uint64_t>(__builtin_thread_pointer()); }
 inline bool uses_cuda() { return the_record.objects != 0; }
 
 uint64_t now();

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <sys/socket.h>
-#include <sys/ucontext.h>
 #include <sys/un.h>
 
 #include <array>
@@ -11,6 +10,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+
+#include "recorder/processor.hpp"
 
 namespace cuda_why::protocol {
 
@@ -20,9 +21,9 @@ constexpr const char* kLaunchesVariable = "CUDA_WHY_LAUNCHES";  // Set, to have 
 constexpr const char* kWatcherVariable = "CUDA_WHY_WATCHER";    // Under --hang-after, the reporter's pid.
 constexpr int kPauseSignal = SIGURG;  // It is ignored by default, so it cannot end a process that has no handler.
 inline constexpr std::array kRankVariables{"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"};
-constexpr uint32_t kVersion = 2;
+constexpr uint32_t kVersion = 3;
 constexpr unsigned kPatience = 60;  // Seconds after which either side gives up on the other.
-constexpr size_t kPageSize = 4096;
+constexpr size_t kPageSize = 4096;  // Of the pieces in which memory is sent, whatever the real pages are.
 
 enum class Occasion : uint32_t {
   crash,
@@ -37,7 +38,7 @@ struct StoppedThread {
   uint64_t next;
   int32_t thread;
   uint64_t thread_pointer;
-  gregset_t registers;
+  recorder::SignalRegisters registers;
 };
 
 // Texts are cut to fit, and end in a zero.
@@ -70,8 +71,8 @@ struct Greeting {
   int32_t code;
   uint64_t field;  // The first word of siginfo's union.
   uint64_t thread_pointer;
-  gregset_t registers;
-  std::array<std::array<uint64_t, 2>, 4> auxv;  // For where /proc is closed to the reporter.
+  recorder::SignalRegisters registers;
+  std::array<std::array<uint64_t, 2>, 7> auxv;  // For where /proc is closed to the reporter.
 };
 
 struct SocketAddress {

@@ -14,10 +14,10 @@ constexpr size_t kMostThreads = 16384;
 constexpr int kIdleLooks = 50;  // Of 1 ms; a thread inside the GPU's kernel module may not stop at all.
 
 ThreadState thread_from(const auto& told) {
-  ThreadState thread{.id = told.thread, .thread_pointer = told.thread_pointer};
-  for (unsigned number = 0; number < arch::kRegisterCount; ++number)
-    thread.registers.set(number, static_cast<uint64_t>(told.registers[arch::kSignalContextSlots.at(number)]));
-  return thread;
+  const std::string_view words(reinterpret_cast<const char*>(told.registers.data()), sizeof told.registers);
+  return {.id = told.thread,
+          .registers = registers_in(this_processor(), words, this_processor().signal_frame.slots),
+          .thread_pointer = told.thread_pointer};
 }
 
 template <size_t Size>

@@ -2,12 +2,10 @@
 
 #include <fmt/core.h>
 #include <sys/ptrace.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "capture/live/pause.hpp"
-#include "capture/targets/core_notes.hpp"
 #include "support/text.hpp"
 
 namespace cuda_why {
@@ -27,9 +25,7 @@ std::optional<ThreadState> HeldThreads::stop(int task) {
   int status = 0;
   for (int waits = 0; waits < kWaits && waitpid(task, &status, __WALL | WNOHANG) == 0; ++waits) usleep(100);
   held_[task] = WIFSTOPPED(status) && status >> 16 == 0 ? WSTOPSIG(status) : 0;
-  std::string registers(sizeof(user_regs_struct), '\0');
-  if (ptrace(PTRACE_GETREGS, task, nullptr, registers.data()) != 0) return std::nullopt;
-  return thread_from_user_regs(task, registers);
+  return read_stopped_thread(task);
 }
 
 void HeldThreads::hold(int pid, const std::vector<ThreadState>& stopped, TargetFacts& facts) {

@@ -13,6 +13,11 @@ constexpr auto names_of(Origin /*tag*/) {
       {files, "files"}});
 }
 
+constexpr auto names_of(Architecture /*tag*/) {
+  using enum Architecture;
+  return std::to_array<Named<Architecture>>({{x86_64, "x86-64"}, {aarch64, "aarch64"}});
+}
+
 constexpr auto names_of(Ending /*tag*/) {
   using enum Ending;
   return std::to_array<Named<Ending>>({{signal, "signal"}, {exception, "exception"}, {exit, "exit"}, {killed, "killed"},

@@ -205,6 +205,7 @@ void fields(auto& io, Is<Snapshot> auto& v) {
   io("recording", v.recording), io("ending", v.ending), io("focus", v.focus), io("fault_mappings", v.fault_mappings);
   io("exit_status", v.exit_status), io("gpu", v.gpu), io("packages", v.packages), io("others", v.others);
   io("quoted", v.quoted), io("dying_object", v.dying_object), io("kernel", v.kernel), io("look", v.look);
+  io("processor", v.processor), io("page_size", v.page_size);
 }
 
 }  // namespace cuda_why

@@ -15,6 +15,8 @@ using LibraryIndex = size_t;  // Into Snapshot::libraries.
 
 enum class Origin { core, debugger, process, text, files };  // With `files`, nothing has run.
 
+enum class Architecture { x86_64, aarch64 };
+
 // How the process ended. `unknown` is for text that shows a failure, but not the end that it came to.
 enum class Ending { signal, exception, exit, killed, stuck, unknown };
 
@@ -503,6 +505,8 @@ struct Snapshot {
   Origin origin = Origin::core;
   std::optional<int> pid;
   std::string host;
+  std::optional<Architecture> processor;
+  std::optional<uint64_t> page_size;
   std::optional<double> time;  // Seconds since 1970.
   std::map<std::string, std::string> environment;
   std::optional<bool> forked;          // A child that has not called exec.

@@ -53,7 +53,11 @@ class Decoder : public Stream {
 
 class Zstd final : public Decoder {
  public:
-  using Decoder::Decoder;
+  explicit Zstd(std::unique_ptr<Stream> packed) : Decoder(std::move(packed)) {
+    constexpr int kLongestWindow = 31;  // As a power of two; the most that `zstd --long` can ask for.
+    if (!state_) throw std::bad_alloc();
+    ZSTD_DCtx_setParameter(state_.get(), ZSTD_d_windowLogMax, kLongestWindow);
+  }
 
  private:
   Progress decode(std::span<char> in, std::span<char> out) override {

@@ -1,11 +1,15 @@
 #include "target/memory.hpp"
 
+#include <elf.h>
+
 #include <algorithm>
+#include <bit>
 
 namespace cuda_why {
 namespace {
 
 constexpr size_t kCachedPages = 2048;
+constexpr uint64_t kLargestPage = 64 << 10;
 
 template <class Range>
 const Range* range_at(const std::vector<Range>& sorted, Address address) {
@@ -18,6 +22,15 @@ const Range* range_at(const std::vector<Range>& sorted, Address address) {
 Memory::Memory(const Target& target) : target_(target), segments_(target.facts.segments), files_(target.facts.files) {
   std::ranges::sort(segments_, {}, &Segment::start);
   std::ranges::sort(files_, {}, &FileMapping::start);
+  const uint64_t page = auxv(AT_PAGESZ).value_or(0);
+  space_.page_size = std::has_single_bit(page) && page <= kLargestPage ? std::max(page, kSmallestPage) : kSmallestPage;
+  // The kernel puts these random bytes on the first thread's stack, at the top of the address space.
+  const Address highest = segments_.empty() ? 0 : segments_.back().start;
+  space_.bits = address_bits_for(processor(), std::max(auxv(AT_RANDOM).value_or(0), highest));
+}
+
+Address Memory::unsigned_address(Address return_address) const {
+  return processor().signs_return_addresses ? return_address & ((Address{1} << space_.bits) - 1) : return_address;
 }
 
 std::optional<uint64_t> Memory::auxv(uint64_t type) const {
@@ -28,9 +41,9 @@ std::optional<uint64_t> Memory::auxv(uint64_t type) const {
 size_t Memory::read(Address address, std::span<std::byte> out) const {
   size_t done = 0;
   while (done < out.size() && address + done >= address) {
-    const Address page = round_down(address + done, arch::kPageSize);
+    const Address page = round_down(address + done, kSmallestPage);
     if (pages_.size() >= kCachedPages) pages_.clear();
-    const auto [cached, is_new] = pages_.try_emplace(page, arch::kPageSize, '\0');
+    const auto [cached, is_new] = pages_.try_emplace(page, kSmallestPage, '\0');
     std::string& contents = cached->second;
     if (is_new) contents.resize(target_.read(page, bytes_of(contents)));
     const std::string_view part = slice(contents, address + done - page, out.size() - done);

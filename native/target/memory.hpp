@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "knowledge/address_space.hpp"
 #include "support/bytes.hpp"
 #include "target/target.hpp"
 
@@ -16,7 +17,11 @@ class Memory {
   virtual ~Memory() = default;
 
   const TargetFacts& facts() const { return target_.facts; }
+  const Processor& processor() const { return *facts().processor; }
   std::optional<uint64_t> auxv(uint64_t type) const;
+  const AddressSpace& space() const { return space_; }
+  uint64_t page_size() const { return space_.page_size; }
+  Address unsigned_address(Address return_address) const;  // Without pointer authentication's code.
 
   virtual size_t read(Address address, std::span<std::byte> out) const;
   std::string bytes(Address address, size_t size) const;  // Shorter where the memory ends.
@@ -39,6 +44,7 @@ class Memory {
   const Target& target_;
   std::vector<Segment> segments_;
   std::vector<FileMapping> files_;
+  AddressSpace space_{};
   mutable std::unordered_map<Address, std::string> pages_;
 };
 

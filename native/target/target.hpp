@@ -32,7 +32,7 @@ struct ThreadState {
   int id = 0;
   std::string name;
   Registers registers;
-  Address thread_pointer = 0;
+  Address thread_pointer = 0;  // If the source gives it. `Process::thread_pointer` looks further.
   std::optional<Signal> signal;
   std::optional<SystemCall> call;  // That it is in, where the kernel says so.
   bool is_stopped = false;         // By a signal, such as SIGSTOP.
@@ -40,6 +40,7 @@ struct ThreadState {
 
 struct TargetFacts {
   Origin origin = Origin::core;
+  const Processor* processor = &this_processor();
   std::optional<int> pid;
   std::optional<int> local_pid;  // Under which /proc has it now.
   std::string host;
@@ -73,10 +74,10 @@ class Target {
 };
 
 // `number` is what the kernel kept of the call's number, which is negative outside a call.
-inline std::optional<SystemCall> system_call(int64_t number, const Registers& registers) {
+inline std::optional<SystemCall> system_call(const Processor& processor, int64_t number, const Registers& registers) {
   SystemCall call{number};
   for (size_t i = 0; i < call.arguments.size(); ++i)
-    call.arguments.at(i) = registers.get(arch::kSystemCallRegisters.at(i)).value_or(0);
+    call.arguments.at(i) = registers.get(processor.system_calls.arguments.at(i)).value_or(0);
   return number >= 0 ? std::optional(call) : std::nullopt;
 }
 

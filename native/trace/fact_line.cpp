@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "decode/describe.hpp"
+#include "decode/decode.hpp"
 #include "knowledge/known_bugs.hpp"
 #include "knowledge/libraries.hpp"
 #include "trace/signal_line.hpp"
@@ -12,27 +12,16 @@ namespace {
 
 constexpr size_t kLongestMessage = 1000;
 
-Instruction instruction_from_text(std::string_view text) {
-  if (text.starts_with("Cannot access memory")) return {.access = Access::execute};
-  const std::string_view mnemonic = before(text, " ");
-  std::vector<std::string> words;
-  for (const std::string_view word : split(before(text, " #"), " ")) words.emplace_back(word);
-  const bool is_512 = contains_any(text, {"zmm", "%k", "{k"}) ||
-                      matches(mnemonic, "kmov*|vpternlog*|vmovdq*32|vmovdq*64|vmovdqu8|vmovdqu16");
-  const std::string_view extension = is_512                        ? "AVX-512"
-                                     : mnemonic.starts_with("vfm") ? "FMA"
-                                     : mnemonic.starts_with('v')   ? "AVX or later"
-                                                                   : "";
-  return {.text = join(words, " "),
-          .extension = std::string(extension),
-          .is_trap = is_one_of(mnemonic, {"ud0", "ud1", "ud2", "ud2a", "int3", "hlt", "brk", "udf"})};
+void read_instruction(const Match& match, FactLine& fact) {
+  const bool is_wild = match["text"].starts_with("Cannot access memory");
+  fact.instruction = is_wild ? Instruction{.access = Access::execute} : instruction_from_text(match["text"]);
 }
 
 void read_instruction_bytes(const Match& match, FactLine& fact) {
   std::string code;
   for (const std::string_view byte : split(match["bytes"], ", "))
     code += static_cast<char>(parse_hex(byte).value_or(0));
-  fact.instruction = arch::describe_instruction(code, 0);
+  fact.instruction = decoder_of(x86_64_processor()).describe(code, 0);
   fact.signal = SIGILL;
   fact.authority = Authority::mention;
 }
@@ -93,7 +82,7 @@ const std::vector<Detail>& details() {
       {R"(^\$\d+ = (?:\(void \*\) )?(?P<value>HEX|-?\d+)$)",
        [](M match, FactLine& fact) { fact.value = match["value"]; }},
       {R"(^[=-]> ?HEX(?: <.*>)?: +(?:[0-9a-f]{2} )* *(?P<text>[A-Za-z].*))",
-       [](M match, FactLine& fact) { fact.instruction = instruction_from_text(match["text"]); }},
+       read_instruction},
       {R"((?:Invalid instruction at HEX|unhandled instruction bytes|^instruction bytes):(?P<bytes>(?:,? HEX)+))",
        read_instruction_bytes, true},
       // Threads, as gdb, lldb, faulthandler, coredumpctl, eu-stack and py-spy head them

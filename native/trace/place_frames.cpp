@@ -16,7 +16,6 @@
 namespace cuda_why {
 namespace {
 
-constexpr size_t kCallBytes = 8;
 constexpr uint64_t kLargestCode = 4ULL << 30;
 
 struct Sighting {
@@ -31,8 +30,8 @@ enum class Fit { impossible, possible, confirmed };
 // direct call to the very function that the next frame is in.
 Fit fit(const ElfFile& file, const std::vector<Sighting>& sightings, Address bias) {
   for (const Sighting& sighting : sightings) {
-    const std::string_view code = file.at(*sighting.frame->pc - bias - kCallBytes);
-    if (code.size() <= kCallBytes || (sighting.is_return_address && !arch::ends_in_call(code.substr(0, kCallBytes))))
+    const std::string_view code = file.at(*sighting.frame->pc - bias - kLongestCall);
+    if (code.size() <= kLongestCall || (sighting.is_return_address && !ends_in_call(file.processor(), code.substr(0, kLongestCall))))
       return Fit::impossible;
   }
   Fit result = Fit::possible;
@@ -43,9 +42,9 @@ Fit fit(const ElfFile& file, const std::vector<Sighting>& sightings, Address bia
     const std::string name = symbol ? bare_name(demangle(symbol->name)) : "";
     const bool is_public = family_of_function(sighting.frame->function) != nullptr;
     if (name != bare_name(sighting.frame->function) && (symbol || is_public)) return Fit::impossible;
-    const auto target = arch::direct_call_target(file.at(address - kCallBytes).substr(0, kCallBytes), address);
+    const auto target = named_by_call(file.processor(), file.at(address - kLongestCall).substr(0, kLongestCall), address);
     if (symbol ||
-        (target && sighting.inner != nullptr && target == file.function_start(*sighting.inner->pc - bias - 1)))
+        (target && sighting.inner != nullptr && target->address == file.function_start(*sighting.inner->pc - bias - 1)))
       result = Fit::confirmed;
   }
   return result;
@@ -56,9 +55,9 @@ std::optional<Address> unique_bias(const ElfFile& file, const std::vector<Sighti
   const Address first = *sightings.front().frame->pc;
   for (const Elf64_Phdr& segment : file.segments()) {
     if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
-    const Address start = round_down(segment.p_vaddr, arch::kPageSize) + first % arch::kPageSize;
+    const Address start = round_down(segment.p_vaddr, kSmallestPage) + first % kSmallestPage;
     const uint64_t size = std::min({segment.p_filesz, uint64_t{file.bytes().size()}, kLargestCode});
-    for (uint64_t step = 0; step < size + arch::kPageSize && fitting.size() < 2; step += arch::kPageSize) {
+    for (uint64_t step = 0; step < size + kSmallestPage && fitting.size() < 2; step += kSmallestPage) {
       if (fit(file, sightings, first - start - step) == Fit::confirmed) fitting.push_back(first - start - step);
     }
   }
@@ -80,7 +79,7 @@ std::vector<Sighting> sightings_of(Thread& thread, LibraryIndex library) {
 
 void place_frames(Snapshot& snapshot, const CaptureOptions& options) {
   if (options.sysroot.empty() && options.library_folders.empty()) return;
-  const FileSystem files(options);
+  const FileSystem files(options, snapshot.processor ? processor_of(*snapshot.processor) : this_processor());
   for (LibraryIndex index = 0; index < snapshot.libraries.size(); ++index) {
     Library& library = snapshot.libraries[index];
     const std::vector<Sighting> sightings = sightings_of(snapshot.threads.front(), index);

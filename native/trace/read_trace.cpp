@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "gpu/kernel_text.hpp"
+#include "knowledge/processors/processor.hpp"
 #include "snapshot/job.hpp"
 #include "trace/assembler.hpp"
 #include "trace/containers.hpp"
@@ -75,6 +76,14 @@ void add_kernel(const LogReader& reader, Snapshot& snapshot) {
   if (snapshot.kernel && std::ranges::none_of(snapshot.messages, is_fault)) snapshot.kernel.reset();
 }
 
+// Debian's folders and Python's extensions have the processor in their names.
+void add_processor(Snapshot& snapshot) {
+  for (const Processor* processor : processors()) {
+    const auto names_it = [&](const Library& library) { return contains(library.path, processor->multiarch); };
+    if (std::ranges::any_of(snapshot.libraries, names_it)) snapshot.processor = processor->architecture;
+  }
+}
+
 }  // namespace
 
 std::vector<Snapshot> read_trace(std::unique_ptr<Stream> text, double written) {
@@ -96,7 +105,10 @@ std::vector<Snapshot> read_trace(std::unique_ptr<Stream> text, double written) {
   }
   reader.finish();
   std::vector<Snapshot> snapshots = tell_story(reader.failures, reader.reading.job, written);
-  for (Snapshot& snapshot : snapshots) add_kernel(reader, snapshot);
+  for (Snapshot& snapshot : snapshots) {
+    add_kernel(reader, snapshot);
+    add_processor(snapshot);
+  }
   if (reader.was_crowded) {
     snapshots.front().gaps.push_back(
         fmt::format("The processes printed more than {} of stacks at once, so some stacks may be in pieces.",

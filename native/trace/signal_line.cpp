@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "knowledge/address_space.hpp"
 #include "knowledge/signals.hpp"
 
 namespace cuda_why {

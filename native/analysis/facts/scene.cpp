@@ -160,7 +160,8 @@ std::optional<RegionKind> Scene::region() const {
   if (snapshot.fault_region) return snapshot.fault_region->kind;
   const auto address = fault_address();
   if (address && *address < kNullPageEnd) return RegionKind::null_page;
-  return address && *address >> 56 != 0 ? std::optional(RegionKind::impossible) : std::nullopt;
+  const auto allows = [&](const Processor* each) { return each->is_possible(*address); };
+  return address && std::ranges::none_of(processors(), allows) ? std::optional(RegionKind::impossible) : std::nullopt;
 }
 
 bool Scene::is_under(Duty duty) const {

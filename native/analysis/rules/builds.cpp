@@ -59,8 +59,9 @@ void rebuild_for_this_cpu(const Scene& scene, Advice& advice) {
   const std::string extension = scene.snapshot.instruction ? scene.snapshot.instruction->extension : "";
   advice.summary = fmt::format("{} was compiled for a newer CPU than this one{}. CUDA and the GPU are not involved.",
                                capitalised(library), extension.empty() ? "" : ": it uses " + extension);
-  advice.fixes.add("Rebuild {} for this CPU: drop -march=native and flags such as -mavx2, or build it on this machine.",
-                   library);
+  const bool is_arm = scene.snapshot.processor == Architecture::aarch64;
+  advice.fixes.add("Rebuild {} for this CPU: drop -march=native and flags such as {}, or build it on this machine.",
+                   library, is_arm ? "-mcpu=neoverse-v2" : "-mavx2");
   advice.fixes.add(
       "If you cannot rebuild it, install a build for older CPUs, or run on a CPU with {}. A virtual machine may be "
       "hiding it: see /proc/cpuinfo.",
@@ -105,6 +106,11 @@ constexpr auto kBuildRules = std::to_array<Rule>({
      .summary = "The CPU refused an instruction of an extension that it had when the process started.",
      .fixes = {"Check that the kernel or hypervisor has the extension switched on (/proc/cpuinfo), and that the "
                "process did not move to another machine."}},
+    {.id = {other, "return-address"}, .suggests = {signed_pointer_changed}, .responsible = Responsible::program,
+     .summary = "The return address of {site} was overwritten, and pointer authentication caught it. The CPU lacks "
+                "nothing.",
+     .fixes = {"Look for an overrun of a buffer on the stack, in a function that this one called. Build with "
+               "-fsanitize=address to find the write."}},
     {.id = {other, "trap"}, .suggests = {instruction_is_trap}, .responsible = Responsible::program,
      .summary = "{Site} stopped the program on purpose, with a trap instruction. The CPU lacks nothing.",
      .fixes = {"Look there for a failed check, __builtin_trap or __builtin_unreachable, or a function that ends "

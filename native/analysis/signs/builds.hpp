@@ -163,9 +163,16 @@ inline Answer instruction_is_trap(const Scene& scene) {
                 inferred, "The signal came from a function whose job is to stop the program.");
 }
 
+inline Answer signed_pointer_changed(const Scene& scene) {
+  const auto& instruction = scene.snapshot.instruction;
+  if (!scene.died_of(SIGILL) || !instruction || !checks_signed_pointer(instruction->text)) return false;
+  return yes(observed, "The instruction is `{}`, which fails if the address has changed since the function began.",
+             instruction->text);
+}
+
 inline Answer cpu_refused_extension(const Scene& scene) {
   const auto& instruction = scene.snapshot.instruction;
-  if (!scene.died_of(SIGILL) || scene.snapshot.signal->sender || instruction_is_trap(scene).is_yes()) return false;
+  if (!scene.died_of(SIGILL) || scene.snapshot.signal->sender || instruction_is_trap(scene).is_yes() || signed_pointer_changed(scene).is_yes()) return false;
   if (instruction && !instruction->text.empty()) {
     const std::string& extension = instruction->extension;
     return yes_if(scene.is_text() || !extension.empty(), inferred,
@@ -179,7 +186,7 @@ inline Answer cpu_refused_extension(const Scene& scene) {
 inline Answer cpu_lacks_extension(const Scene& scene) {
   const auto& [cpu, instruction] = std::tie(scene.snapshot.cpu, scene.snapshot.instruction);
   if (!instruction)
-    return cannot_tell("See whether it is a trap (ud2) or needs a CPU extension; in gdb, at the crash: x/i $pc");
+    return cannot_tell("See whether it is a trap (ud2, udf) or needs a CPU extension; in gdb, at the crash: x/i $pc");
   if (!cpu || !has(cpu->absent, instruction->extension)) return false;
   Answer answer = cpu_refused_extension(scene);
   answer.basis = observed;

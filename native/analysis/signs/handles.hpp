@@ -131,7 +131,7 @@ inline Answer handle_is_doubtful(const Scene& scene) {
 
 inline Answer fault_is_free_list_link(const Scene& scene) {
   const auto address = scene.fault_address();
-  if (!address || !is_masked_link(*address) || scene.was_refused()) return false;
+  if (!address || !scene.space.is_masked_link(*address) || scene.was_refused()) return false;
   return yes(inferred, "The fault address {:#x} is a heap address shifted by 12 bits: what free() writes over a block.",
              *address);
 }
@@ -222,7 +222,7 @@ inline Answer handle_was_read(const Scene& scene) {
 
 inline Answer fault_is_filler(const Scene& scene) {
   const auto address = scene.fault_address();
-  return address && is_filler_pattern(*address)
+  return address && scene.space.is_filler_pattern(*address)
              ? yes(inferred, "The fault address {:#x} is a filler pattern, not a pointer.", *address)
              : false;
 }

@@ -191,7 +191,7 @@ inline Answer touched_parents_memory(const Scene& scene) {
 inline Answer used_unloaded_library(const Scene& scene) {
   if (scene.region() != RegionKind::unloaded_library) return false;
   const bool may_be_later_data =
-      scene.in_cuda() || scene.in_callback() || starts_large_block(scene.fault_address().value_or(0));
+      scene.in_cuda() || scene.in_callback() || scene.space.starts_large_block(scene.fault_address().value_or(0));
   Answer answer = yes(scene.is_wild_jump() ? observed
                       : may_be_later_data  ? assumed
                                            : inferred,
@@ -207,11 +207,11 @@ inline Answer jumped_among_libraries(const Scene& scene) {
   if (!scene.is_wild_jump() || scene.region().value_or(RegionKind::unmapped) != RegionKind::unmapped) return false;
   const auto pc_of = [](const ViewFrame& frame) { return frame.native != nullptr ? frame.native->pc.value_or(0) : 0; };
   const Address target = scene.frames().empty() ? 0 : pc_of(scene.frames().front());
-  const bool is_programs = target >> 40 >= 0x55 && target >> 40 <= 0x65;  // gdb names no file for a stripped program.
+  const bool is_programs = scene.space.is_near_program(target);  // gdb names no file for a stripped program.
   const bool has_neighbour = std::ranges::any_of(scene.frames(), [&](const ViewFrame& frame) {
     return frame.role != Role::wild && pc_of(frame) - target + kReach < 2 * kReach;
   });
-  return yes_if(target >> 44 == 7 || (target >> 32 != 0 && !is_programs && has_neighbour), inferred,
+  return yes_if(scene.space.is_among_libraries(target) || (target >> 32 != 0 && !is_programs && has_neighbour), inferred,
                 "The innermost frame is in no library.");
 }
 

@@ -22,8 +22,7 @@ inline bool shows_only_address(const Scene& scene) {
   return scene.is_text() && !scene.snapshot.fault_region && !scene.is_wild_jump() && !is_copy_api(scene.call);
 }
 
-// Text shows only that the access was refused, as it also is just past a buffer. Before unified addressing moved them
-// among the libraries, device addresses were low; nothing else is.
+// Text shows only that the access was refused, as it also is just past a buffer. 
 inline Answer address_is_device_memory(const Scene& scene) {
   const Life* memory = scene.faulted_allocation();
   if (memory != nullptr && memory->kind != HandleKind::device_memory) return false;
@@ -33,7 +32,7 @@ inline Answer address_is_device_memory(const Scene& scene) {
     return yes(reported, "{}", quotation(scene, *error));
   const Address address = scene.fault_address().value_or(0);
   return yes_if(shows_only_address(scene) && scene.was_refused(),
-                address >= 0x2'0000'0000 && address < 0x200'0000'0000 ? inferred : assumed, fault_sentence(scene));
+                scene.space.is_old_device_address(address) ? inferred : assumed, fault_sentence(scene));
 }
 
 inline Answer access_was_refused(const Scene& scene) { return shows_only_address(scene) && scene.was_refused(); }

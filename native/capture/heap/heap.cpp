@@ -18,20 +18,26 @@ constexpr uint64_t kInOtherArena = 4;
 constexpr uint64_t kSmallestChunk = 32;
 constexpr uint64_t kLargestCachedChunk = 0x410;
 
-// struct malloc_state
-constexpr uint64_t kFastBins = 16;
+// struct malloc_state, counted from its bins. What comes before those has changed with glibc's releases.
+constexpr uint64_t kFastBinsBeforeBins = 96;
 constexpr uint64_t kFastBinCount = 10;
-constexpr uint64_t kTop = 96;
-constexpr uint64_t kBins = 112;
+constexpr uint64_t kTopBeforeBins = 16;
 constexpr uint64_t kBinCount = 127;
-constexpr uint64_t kNextArena = 2160;
-constexpr uint64_t kSystemMemory = 2184;
-constexpr uint64_t kLargestSystemMemory = 2192;
+constexpr uint64_t kNextArena = 2048;
+constexpr uint64_t kAfterLinks = 2064;
+constexpr std::array<uint64_t, 3> kBinsOffsets{112, 104, 24};  // From 2.27; before; and from 2.43, with no fast bins.
 
 // A thread's arena lives in blocks of this size and alignment, each starting with a pointer to the arena.
 constexpr uint64_t kArenaBlock = 64 << 20;
 
-constexpr uint64_t kCacheBins = 64;
+// struct tcache_perthread_struct: a count for each list, and then the lists.
+struct CacheShape {
+  uint64_t count_size;
+  uint64_t lists;
+};
+constexpr std::array<CacheShape, 3> kCacheShapes{{{1, 64}, {2, 64}, {2, 76}}};  // From 2.26, 2.30 and 2.42.
+constexpr uint64_t kListsOfOneSize = 64;
+
 constexpr size_t kMostArenas = 4096;
 constexpr size_t kMostFreeChunks = 200'000;
 constexpr size_t kLargestData = 1 << 20;
@@ -47,39 +53,31 @@ std::string replacement_allocator(const Process& process) {
 }
 
 // The arenas form a ring through the main one, which lies in libc's data.
-std::vector<Address> arena_ring(const Process& process, Address first) {
+std::vector<Address> arena_ring(const Process& process, Address first, uint64_t bins_offset) {
   std::vector<Address> ring;
   for (Address arena = first; ring.size() < kMostArenas;) {
     ring.push_back(arena);
-    arena = process.word(arena + kNextArena).value_or(0);
+    arena = process.word(arena + bins_offset + kNextArena).value_or(0);
     if (arena == first) return ring;
     if (arena == 0 || arena % kArenaBlock > 64 || process.word(round_down(arena, kArenaBlock)) != arena) break;
   }
   return {};
 }
 
-std::vector<Address> find_arenas(const Process& process) {
-  for (const Elf64_Phdr& segment : process.libc()->segments) {
-    if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) == 0) continue;
-    const Address start = round_up(process.libc()->bias + segment.p_vaddr, 8);
-    for (Address at = start; at - start < std::min(segment.p_filesz, kLargestData); at += 8) {
-      const Address last_bin = at + kBins + (kBinCount - 1) * 16;  // Never used, so it links to itself.
-      if (process.word(last_bin) != last_bin - kHeaderSize) continue;
-      if (auto ring = arena_ring(process, at); !ring.empty()) return ring;
-    }
-  }
-  return {};
-}
-
-// libc's relocations give the offsets of its thread-local variables; one of them points to the thread's cache.
+// One of libc's thread-local words points to the thread's cache. A relocation gives away where their block starts.
 std::vector<uint64_t> thread_variable_offsets(const Process& process) {
-  std::vector<uint64_t> offsets;
+  constexpr uint64_t kLargestBlock = 2048;
   const Module& libc = *process.libc();
-  if (libc.file() == nullptr) return offsets;
+  const Elf64_Phdr* block = libc.file() != nullptr ? libc.file()->segment(PT_TLS) : nullptr;
+  if (block == nullptr) return {};
+  std::optional<uint64_t> start;
   for_each_entry<Elf64_Rela>(libc.file()->section(".rela.dyn").bytes, [&](const Elf64_Rela& relocation) {
-    if (ELF64_R_TYPE(relocation.r_info) != arch::kThreadOffsetRelocation || offsets.size() > 256) return;
-    if (const auto offset = process.word(libc.bias + relocation.r_offset)) offsets.push_back(*offset);
+    if (start || relocation.r_info != ELF64_R_INFO(STN_UNDEF, process.processor().thread_offset_relocation)) return;
+    if (const auto offset = process.word(libc.bias + relocation.r_offset)) start = *offset - relocation.r_addend;
   });
+  std::vector<uint64_t> offsets;
+  for (uint64_t at = 0; start && at < std::min(block->p_memsz, kLargestBlock); at += sizeof(Address))
+    offsets.push_back(*start + at);
   return offsets;
 }
 
@@ -88,16 +86,47 @@ std::vector<uint64_t> thread_variable_offsets(const Process& process) {
 Heap::Heap(const Process& process) : process_(process) {
   if (process.libc() == nullptr) return;
   replaced_by_ = replacement_allocator(process);
-  arenas_ = find_arenas(process);
+  find_arenas();
+}
+
+void Heap::find_arenas() {
+  const Module& libc = *process_.libc();
+  for (const Elf64_Phdr& segment : libc.segments) {
+    if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) == 0) continue;
+    const Address start = round_up(libc.bias + segment.p_vaddr, 8);
+    for (Address bins = start; bins - start < std::min(segment.p_filesz, kLargestData); bins += 8) {
+      const Address last_bin = bins + (kBinCount - 1) * 16;  // Never used, so it links to itself.
+      if (process_.word(last_bin) != last_bin - kHeaderSize) continue;
+      for (const uint64_t offset : kBinsOffsets) {
+        bins_offset_ = offset;
+        arenas_ = arena_ring(process_, bins - offset, offset);
+        if (!arenas_.empty()) return;
+      }
+    }
+  }
+}
+
+Address Heap::top_of(Address arena) const { return process_.word(arena + bins_offset_ - kTopBeforeBins).value_or(0); }
+
+// From glibc 2.23 a count of threads comes first. It is far smaller than any heap.
+Heap::Extent Heap::main_extent() const {
+  constexpr uint64_t kMostAttached = 1 << 16;
+  Address field = arenas_.front() + bins_offset_ + kAfterLinks;
+  if (process_.word(field) < kMostAttached) field += sizeof field;
+  const Address top = top_of(arenas_.front());
+  return {top + chunk_size(top), process_.word(field).value_or(0), process_.word(field + sizeof field).value_or(0)};
+}
+
+bool Heap::is_older_than(std::string_view release) const {
+  return Version(process_.glibc_version()).is_older_than(Version(release));
 }
 
 uint64_t Heap::chunk_size(Address chunk) const { return process_.word(chunk + kSizeField).value_or(0) & ~uint64_t{7}; }
 
 bool Heap::contains(Address address) const {
   if (arenas_.empty() || !process_.get<char>(address)) return false;
-  const Address top = process_.word(arenas_.front() + kTop).value_or(0);
-  const Address end = top + chunk_size(top);
-  if (address < end && end - address <= process_.word(arenas_.front() + kSystemMemory)) return true;
+  const Extent main = main_extent();
+  if (address < main.end && main.end - address <= main.size) return true;
   return has(arenas_, process_.word(round_down(address, kArenaBlock)).value_or(0));
 }
 
@@ -107,21 +136,21 @@ bool Heap::is_arena_reserve(Address address) const {
 
 bool Heap::was_given_back(Address address) const {
   if (arenas_.empty() || address % 16 != 0 || contains(address)) return false;
-  const Address top = process_.word(arenas_.front() + kTop).value_or(0);
-  const uint64_t size = process_.word(arenas_.front() + kSystemMemory).value_or(0);
-  const uint64_t largest = process_.word(arenas_.front() + kLargestSystemMemory).value_or(0);
-  return is_arena_reserve(address) || address - (top + chunk_size(top)) < largest - size;
+  const Extent main = main_extent();
+  return is_arena_reserve(address) || address - main.end < main.largest_size - main.size;
 }
 
-// Cache lists link the blocks, and fast bins their headers; `link_offset` is the way from either to the block.
-void Heap::walk_single_list(Address first, uint64_t link_offset, FreeList list, FreeLists& lists) const {
-  const bool links_are_masked = !Version(process_.glibc_version()).is_older_than(Version("2.32"));
-  const uint64_t size = chunk_size(first + link_offset - kHeaderSize);
+// Cache lists link the blocks, and fast bins their headers.
+void Heap::walk_single_list(Address first, FreeList list, bool has_one_size, FreeLists& lists) const {
+  const bool links_are_masked = !is_older_than("2.32");
+  const uint64_t to_block = list == FreeList::fast_bin ? kHeaderSize : 0;
+  const uint64_t first_size = chunk_size(first + to_block - kHeaderSize);
   for (Address link = first; link != 0;) {
-    const Address block = link + link_offset;
+    const Address block = link + to_block;
     const auto next = process_.word(block);
-    if (!next || block % 16 != 0 || chunk_size(block - kHeaderSize) != size || size > kLargestCachedChunk ||
-        lists.chunks.size() >= kMostFreeChunks) {
+    const uint64_t size = chunk_size(block - kHeaderSize);
+    const bool fits = has_one_size ? size == first_size && size <= kLargestCachedChunk : size > kLargestCachedChunk;
+    if (!next || block % 16 != 0 || !fits || lists.chunks.size() >= kMostFreeChunks) {
       lists.bins_whole = false;
       return;
     }
@@ -131,30 +160,33 @@ void Heap::walk_single_list(Address first, uint64_t link_offset, FreeList list, 
 }
 
 void Heap::read_thread_caches(FreeLists& lists) const {
+  lists.caches_found = is_older_than("2.26");  // It has none to find.
   const std::vector<uint64_t> offsets = thread_variable_offsets(process_);
   for (const ThreadState& thread : process_.facts().threads) {
     for (const uint64_t offset : offsets) {
-      const Address cache = process_.word(thread.thread_pointer + offset).value_or(0);
+      const Address cache = process_.word(process_.thread_pointer(thread) + offset).value_or(0);
       const uint64_t size = cache % 16 == 0 && contains(cache) ? chunk_size(cache - kHeaderSize) : 0;
-      // The counts before the lists have one byte each up to glibc 2.29, and two since.
-      if (size != kHeaderSize + kCacheBins * 9 && size != kHeaderSize + kCacheBins * 10) continue;
+      const CacheShape* shape = find_where(kCacheShapes, [&](const CacheShape& each) {
+        return size == round_up(kSizeField + each.lists * (each.count_size + 8), 16);
+      });
+      if (shape == nullptr) continue;
       lists.caches_found = true;
-      const Address heads = cache + size - kHeaderSize - kCacheBins * 8;
-      for (uint64_t bin = 0; bin < kCacheBins; ++bin) {
-        walk_single_list(process_.word(heads + bin * 8).value_or(0), 0, FreeList::thread_cache, lists);
+      for (uint64_t bin = 0; bin < shape->lists; ++bin) {
+        const Address first = process_.word(cache + shape->lists * shape->count_size + bin * 8).value_or(0);
+        walk_single_list(first, FreeList::thread_cache, bin < kListsOfOneSize, lists);
       }
     }
   }
 }
 
 void Heap::read_arena(Address arena, FreeLists& lists) const {
-  for (uint64_t bin = 0; bin < kFastBinCount; ++bin) {
-    walk_single_list(process_.word(arena + kFastBins + bin * 8).value_or(0), kHeaderSize, FreeList::fast_bin, lists);
-  }
-  const Address top = process_.word(arena + kTop).value_or(0);
+  const Address bins = arena + bins_offset_;
+  for (uint64_t bin = 0; bins_offset_ > kFastBinsBeforeBins && bin < kFastBinCount; ++bin)
+    walk_single_list(process_.word(bins - kFastBinsBeforeBins + bin * 8).value_or(0), FreeList::fast_bin, true, lists);
+  const Address top = top_of(arena);
   lists.chunks.push_back({top, chunk_size(top), FreeList::top});
   for (uint64_t bin = 0; bin < kBinCount; ++bin) {
-    const Address head = arena + kBins + bin * 16 - kHeaderSize;
+    const Address head = bins + bin * 16 - kHeaderSize;
     for (Address previous = head;;) {
       const Address chunk = process_.word(previous + kHeaderSize).value_or(0);
       if (chunk == head) break;
@@ -192,7 +224,7 @@ std::optional<Chunk> Heap::chunk_at(Address pointer) const {
   const uint64_t size = chunk_size(chunk);
   if (!contains(pointer)) {
     const bool own_mapping =
-        flags == kIsMmapped && chunk % arch::kPageSize == 0 && size != 0 && size % arch::kPageSize == 0;
+        flags == kIsMmapped && chunk % process_.page_size() == 0 && size != 0 && size % process_.page_size() == 0;
     return own_mapping ? std::optional(Chunk{.size = size, .lists_are_whole = true}) : std::nullopt;
   }
 

@@ -1,4 +1,4 @@
-// glibc's malloc, from release 2.27, read without debug information.
+// glibc's malloc, from release 2.17, read without debug information.
 #pragma once
 
 #include "capture/process.hpp"
@@ -30,15 +30,26 @@ class Heap {
     bool caches_found = false;
   };
 
+  struct Extent {
+    Address end;
+    uint64_t size;
+    uint64_t largest_size;  // That it has ever had.
+  };
+
+  void find_arenas();
+  Address top_of(Address arena) const;
+  Extent main_extent() const;
+  bool is_older_than(std::string_view release) const;
   const FreeLists& free_lists() const;
   void read_thread_caches(FreeLists& lists) const;
   void read_arena(Address arena, FreeLists& lists) const;
-  void walk_single_list(Address first, uint64_t link_offset, FreeList list, FreeLists& lists) const;
+  void walk_single_list(Address first, FreeList list, bool has_one_size, FreeLists& lists) const;
   uint64_t chunk_size(Address chunk) const;
 
   const Process& process_;
   std::string replaced_by_;
   std::vector<Address> arenas_;  // The main arena first.
+  uint64_t bins_offset_ = 0;     // In an arena.
   mutable std::optional<FreeLists> free_lists_;
 };
 

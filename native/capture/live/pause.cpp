@@ -1,8 +1,9 @@
 #include "capture/live/pause.hpp"
 
+#include <elf.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <sys/user.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -29,14 +30,26 @@ void wait_for_each(std::vector<Task*> tasks, auto has_stopped) {
   }
 }
 
-// These calls fail on any stop, where others are resumed. The thread had only just entered it.
-void have_call_resumed(int id, user_regs_struct registers) {
+// One of the kernel's sets of registers, or nothing.
+std::string register_set(int id, long kind) {
+  std::string contents(2 * kMostRegisters * sizeof(uint64_t), '\0');
+  iovec place{contents.data(), contents.size()};
+  contents.resize(ptrace(PTRACE_GETREGSET, id, kind, &place) == 0 ? place.iov_len : 0);
+  return contents;
+}
+
+// These calls fail on any stop, where others are resumed. The thread had only just entered it. That can be undone only
+// where the kernel still has the call's number, and the result has not replaced an argument.
+void have_call_resumed(int id, const ThreadState& thread) {
+  using enum CallKind;
   constexpr long kRestartUnlessHandled = 514;  // The kernel's ERESTARTNOHAND.
-  constexpr std::array kCalls{SYS_epoll_wait, SYS_epoll_pwait, SYS_rt_sigtimedwait, SYS_semtimedop, SYS_io_getevents,
-                              SYS_accept,     SYS_accept4,     SYS_recvfrom,        SYS_recvmsg,    SYS_read};
-  if (static_cast<long>(registers.rax) != -EINTR || !has(kCalls, static_cast<long>(registers.orig_rax))) return;
-  registers.rax = -kRestartUnlessHandled;
-  ptrace(PTRACE_SETREGS, id, nullptr, &registers);
+  constexpr std::array kOthers{SYS_semtimedop, SYS_io_getevents};
+  const Processor& processor = this_processor();
+  const unsigned result = processor.system_calls.result;
+  if (!thread.call || thread.registers.get(result) != static_cast<uint64_t>(-EINTR) ||
+      !(has(std::array{listen, socket, read}, processor.kind_of_call(thread.call->number)) || has(kOthers, thread.call->number)))
+    return;
+  ptrace(PTRACE_POKEUSER, id, processor.user_slots[result] * sizeof(long), -kRestartUnlessHandled);
 }
 
 void trace(std::vector<Task*> tasks, const std::function<void()>& read) {
@@ -48,15 +61,14 @@ void trace(std::vector<Task*> tasks, const std::function<void()>& read) {
   std::map<int, long> signals;  // That each was about to take.
   wait_for_each(tasks, [&](Task* task) {
     int status = 0;
-    user_regs_struct registers{};
     if (waitpid(task->id, &status, __WALL | WNOHANG) == 0) return false;
     signals[task->id] = WIFSTOPPED(status) && status >> 16 == 0 ? WSTOPSIG(status) : 0;
-    if (ptrace(PTRACE_GETREGS, task->id, nullptr, &registers) != 0) return true;
-    have_call_resumed(task->id, registers);
-    ThreadState stopped =
-        thread_from_user_regs(task->thread.id, {reinterpret_cast<char*>(&registers), sizeof registers});
-    stopped.name = task->thread.name;
-    task->thread = stopped;
+    auto stopped = read_stopped_thread(task->id);
+    if (!stopped) return true;
+    have_call_resumed(task->id, *stopped);
+    stopped->id = task->thread.id;
+    stopped->name = task->thread.name;
+    task->thread = *stopped;
     return true;
   });
   read();
@@ -64,6 +76,13 @@ void trace(std::vector<Task*> tasks, const std::function<void()>& read) {
 }
 
 }  // namespace
+
+std::optional<ThreadState> read_stopped_thread(int id) {
+  ThreadState thread = thread_from_user_regs(this_processor(), id, register_set(id, NT_PRSTATUS));
+  if (const auto note = this_processor().thread_pointer_note)
+    thread.thread_pointer = load<Address>(register_set(id, *note)).value_or(0);
+  return thread.registers.has_pc() ? std::optional(thread) : std::nullopt;
+}
 
 bool may_call_ptrace() {
   static const bool may = survives([] { ptrace(PTRACE_INTERRUPT, 0, nullptr, nullptr); });

@@ -70,7 +70,7 @@ void Sampler::copy_stack(const ThreadState& thread, uint64_t most) const {
   const Segment* stack = process_.segment_at(thread.registers.sp());
   if (stack == nullptr) return;
   process_.bytes(thread.registers.sp(), std::min(stack->end - thread.registers.sp(), most));
-  python_.calls_of(thread.thread_pointer);
+  python_.calls_of(thread);
 }
 
 void Sampler::pause(const std::vector<Task*>& running) const {
@@ -91,7 +91,7 @@ void Sampler::pause(const std::vector<Task*>& running) const {
 Sampler::Mark Sampler::mark_of(const Task& task, const Stack& stack) const {
   const SeenWait wait = read_wait(process_, python_, stack).value_or(SeenWait{});
   std::string place;
-  for (const SourceLine& call : python_.calls_of(task.thread.thread_pointer))
+  for (const SourceLine& call : python_.calls_of(task.thread))
     place += fmt::format("{}:{} ", call.function, call.line);
   if (wait.kind == WaitKind::gil)
     return {fmt::format("{}{}", place, wait.turns), task.wakings, task.cpu_seconds, false};

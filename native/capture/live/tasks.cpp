@@ -12,7 +12,8 @@
 namespace cuda_why {
 namespace {
 
-constexpr uint64_t kFurthestList = 2048;
+constexpr uint64_t kFurthestList = 4096;
+constexpr uint64_t kWidestAlignment = 256;  // Of thread-local variables.
 
 uint64_t number_in(std::string_view text) { return std::strtoull(std::string(text).c_str(), nullptr, 10); }
 
@@ -20,8 +21,7 @@ uint64_t number_in(std::string_view text) { return std::strtoull(std::string(tex
 void read_place(const std::string& line, ThreadState& thread) {
   const auto words = split(line, " \n");
   if (words.size() < 3 || parse_hex(words.back()).value_or(0) == 0) return;
-  thread.registers.set(arch::kStackPointer, parse_hex(words[words.size() - 2]).value_or(0));
-  thread.registers.set(arch::kProgramCounter, *parse_hex(words.back()));
+  thread.registers = registers_at(this_processor(), *parse_hex(words.back()), parse_hex(words[words.size() - 2]).value_or(0));
   SystemCall call{parse_int(words.front()).value_or(-1)};
   if (call.number < 0 || words.size() < call.arguments.size() + 3) return;
   for (size_t i = 0; i < call.arguments.size(); ++i) call.arguments.at(i) = parse_hex(words[i + 1]).value_or(0);
@@ -65,15 +65,26 @@ std::vector<Task> read_tasks(int pid) {
   return tasks;
 }
 
-// glibc tells the kernel of a list inside each thread's descriptor, and the descriptor starts by pointing to itself.
+// glibc tells the kernel of a list inside each thread's descriptor. A descriptor that starts at the thread pointer
+// starts by pointing to itself. One that ends there is followed by a pointer to the table of thread-local blocks, and
+// then by the first of those blocks.
 Address thread_pointer_of(int id, const Target& target) {
+  constexpr uint64_t kEntry = 16;
   Address list = 0;
   size_t size = 0;
   if (syscall(SYS_get_robust_list, id, &list, &size) != 0) return 0;
-  for (Address at = list; list - at < kFurthestList; at -= sizeof at) {
-    Address word = 0;
-    if (target.read(at, bytes_of(word)) != sizeof word) break;
-    if (word == at && at % 64 == 0 && at != list) return at;
+  const auto word = [&](Address address) {
+    Address value = 0;
+    return target.read(address, bytes_of(value)) == sizeof value ? value : 0;
+  };
+  for (uint64_t distance = sizeof list; distance < kFurthestList; distance += sizeof list) {
+    const Address below = list - distance;
+    const Address above = list + distance;
+    if (!this_processor().descriptor_is_below) {
+      if (below % 64 == 0 && word(below) == below) return below;
+    } else if (const Address table = above % kEntry == 0 ? word(above) : 0; table != 0) {
+      if (word(table + kEntry) - (above + kEntry) < kWidestAlignment) return above;
+    }
   }
   return 0;
 }

@@ -14,7 +14,7 @@ struct Task {
   uint64_t wakings = 0;
   double cpu_seconds = 0;
 
-  bool has_place() const { return thread.registers.get(arch::kProgramCounter).has_value(); }
+  bool has_place() const { return thread.registers.has_pc(); }
 };
 
 Task read_task(int pid, int id);

@@ -36,7 +36,7 @@ const Module* being_finalised(const Process& process, const StackFrame& loader, 
   const bool is_api = family_of_library(entered->path) != nullptr && symbol;
   if (!is_api && !is_system_runtime(entered->path)) return entered;
   std::vector<const Module*> candidates;
-  for (const unsigned number : arch::kCalleeSaved) {
+  for (const unsigned number : process.processor().callee_saved) {
     const Module* module = module_with_map(process, loader.registers.get(number));
     if (module != nullptr && !is_loader(module->path)) add_once(candidates, module);
   }

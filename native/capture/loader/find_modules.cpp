@@ -43,13 +43,13 @@ const FileMapping* first_mapping_of(const Memory& memory, Address address) {
   return nullptr;
 }
 
-void place(Module& module, Address header_address) {
+void place(Module& module, Address header_address, uint64_t page_size) {
   Address low = UINT64_MAX;
   Address high = 0;
   for (const Elf64_Phdr& segment : module.segments) {
     if (segment.p_type != PT_LOAD) continue;
-    low = std::min(low, round_down(segment.p_vaddr, arch::kPageSize));
-    high = std::max(high, round_up(segment.p_vaddr + segment.p_memsz, arch::kPageSize));
+    low = std::min(low, round_down(segment.p_vaddr, page_size));
+    high = std::max(high, round_up(segment.p_vaddr + segment.p_memsz, page_size));
   }
   module.start = header_address;
   module.bias = low < high ? header_address - low : header_address;
@@ -76,7 +76,7 @@ bool is_same_build(const Module& module, const ElfFile& file) {
 void attach_file(Module& module, const FileSystem& files, bool was_deleted) {
   if (was_deleted && module.segments.empty()) return;  // What is there now is not what ran, and nothing can check it.
   for (const std::string& candidate : files.candidates(module.path, module.real_path, module.is_program)) {
-    const auto file = ElfFile::open(candidate);
+    const auto file = files.open(candidate);
     if (!file) continue;
     if (!is_same_build(module, *file)) {
       if (module.rejected_path.empty()) module.rejected_path = candidate;
@@ -102,7 +102,7 @@ Module make_module(const Memory& memory, const FileSystem& files, Address header
   if (const auto header = header_at(memory, header_address)) {
     module.segments = read_segments(memory, header_address + header->e_phoff, header->e_phnum);
   }
-  place(module, header_address);
+  place(module, header_address, memory.page_size());
   for (const Elf64_Phdr& segment : module.segments) {
     if (segment.p_type != PT_NOTE || !module.build_id.empty()) continue;
     module.build_id =
@@ -117,7 +117,7 @@ Module make_module(const Memory& memory, const FileSystem& files, Address header
   } else {
     attach_file(module, files, was_deleted);
   }
-  place(module, header_address);
+  place(module, header_address, memory.page_size());
   return module;
 }
 
@@ -125,7 +125,7 @@ std::optional<Address> program_header_address(const Memory& memory) {
   const auto table = memory.auxv(AT_PHDR);
   if (!table) return std::nullopt;
   const FileMapping* first = first_mapping_of(memory, *table);
-  return first != nullptr ? first->start : round_down(*table, arch::kPageSize);
+  return first != nullptr ? first->start : round_down(*table, memory.page_size());
 }
 
 std::optional<Address> first_link_map(const Memory& memory, const Module& program) {
@@ -138,6 +138,14 @@ std::optional<Address> first_link_map(const Memory& memory, const Module& progra
   }
   if (!debug && is_loader(program.path)) debug = program.exported("_r_debug");  // Started as "ld.so PROGRAM".
   return debug ? memory.word(*debug + offsetof(r_debug, r_map)) : std::nullopt;
+}
+
+// The loader's own name is in the program's constants, which a core may leave out.
+std::string name_at(const Memory& memory, const std::vector<Module>& modules, Address address) {
+  std::string name = memory.text(address);
+  const Module* program = modules.empty() ? nullptr : modules.data();
+  if (!name.empty() || program == nullptr || !program->contains(address) || program->file() == nullptr) return name;
+  return std::string(c_string(program->file()->constant_at(address - program->bias)));
 }
 
 // Returns whether the list was whole.
@@ -153,7 +161,7 @@ bool walk_link_maps(const Memory& memory, const FileSystem& files, Address first
       modules.front().link_map = at;
     } else {
       if (previous == 0) modules.clear();
-      modules.push_back(make_module(memory, files, header, memory.text(map->name), previous == 0));
+      modules.push_back(make_module(memory, files, header, name_at(memory, modules, map->name), previous == 0));
       modules.back().link_map = at;
     }
     previous = std::exchange(at, map->next);

@@ -1,7 +1,7 @@
 #include "capture/loader/predict_modules.hpp"
 
+#include "capture/cpu.hpp"
 #include "capture/loader/release.hpp"
-#include "capture/x86_64/cpu.hpp"
 #include "knowledge/libraries.hpp"
 #include "support/bytes.hpp"
 #include "support/error.hpp"
@@ -41,14 +41,16 @@ class Prediction {
   }
 
  private:
-  static std::unique_ptr<ElfFile> open(const std::string& path) {
+  std::unique_ptr<ElfFile> open(const std::string& path) const {
     try {
       const std::string start = File::open(path).start(SELFMAG);
       auto file = ElfFile::open(path);
       if (file && cuda_why::load<Elf64_Ehdr>(file->bytes())->e_type == ET_CORE)
         throw Error("it is a core dump; explain it with `cuda-why FILE`");
+      if (file && &file->processor() != &files_.processor())
+        throw Error("it is for {}; run the check on such a machine, whose libraries it would load", file->processor().name);
       if (file && file->segment(PT_LOAD) != nullptr) return file;
-      if (start == ELFMAG) throw Error("it is damaged, not linked, or not for {}", arch::kName);
+      if (start == ELFMAG) throw Error("it is damaged, not linked, or not for {}", files_.processor().name);
       throw Error("it is not a program or a library; for a script, check its extension's .so, or run it and use --pid");
     } catch (const Error& error) {
       throw Error("{}: {}", path, error.what());
@@ -82,12 +84,12 @@ class Prediction {
   std::string search(const std::string& name, const Module& needer) const {
     for (const SearchStep& step : search_.steps(name, needer_chain(modules_, needer))) {
       const bool is_folder = step.rule != LoadRule::path && step.rule != LoadRule::cache;
-      for (const std::string_view level : is_folder ? arch::supported_levels() : std::vector<std::string_view>{}) {
+      for (const std::string_view level : is_folder ? supported_levels() : std::vector<std::string_view>{}) {
         std::string tuned =
             fmt::format("{}glibc-hwcaps/{}/{}", step.path.substr(0, step.path.size() - name.size()), level, name);
-        if (ElfFile::open(tuned)) return tuned;
+        if (files_.open(tuned)) return tuned;
       }
-      if (ElfFile::open(step.path)) return step.path;
+      if (files_.open(step.path)) return step.path;
     }
     return "";
   }

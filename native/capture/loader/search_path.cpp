@@ -31,7 +31,8 @@ void add_steps(std::vector<SearchStep>& steps, LoadRule rule, std::string_view l
 }  // namespace
 
 SearchPath::SearchPath(const FileSystem& files, const Environment& environment)
-    : library_path_(replace_all(variable(environment, "LD_LIBRARY_PATH"), ";", ":")),
+    : processor_(files.processor()),
+      library_path_(replace_all(variable(environment, "LD_LIBRARY_PATH"), ";", ":")),
       cache_(read_file(files.local("/etc/ld.so.cache"), kLargestCache).value_or("")) {
   const std::string preloads =
       variable(environment, "LD_PRELOAD") + " " + read_file(files.local("/etc/ld.so.preload"), 1 << 16).value_or("");
@@ -50,8 +51,8 @@ std::vector<SearchStep> SearchPath::steps(const std::string& name, const std::ve
   add_steps(steps, LoadRule::runpath, runpath.value_or(""), needer, name);
   if (std::string cached = cached_path(name); !cached.empty())
     steps.push_back({LoadRule::cache, "", std::move(cached)});
-  for (const std::string_view folder : arch::kSystemLibraryFolders)
-    add_steps(steps, LoadRule::default_path, folder, needer, name);
+  const std::string system = fmt::format("/lib/{0}:/usr/lib/{0}:/lib64:/usr/lib64:/lib:/usr/lib", processor_.multiarch);
+  add_steps(steps, LoadRule::default_path, system, needer, name);
   return steps;
 }
 
@@ -68,7 +69,7 @@ std::string SearchPath::cached_path(std::string_view name) const {
   const uint64_t count = load<uint32_t>(cache, kMagic.size()).value_or(0);
   std::string path;
   for_each_entry<Entry>(slice(cache, kCacheHeaderSize, count * sizeof(Entry)), [&](const Entry& entry) {
-    if (path.empty() && entry.flags == arch::kLoaderCacheFlags && entry.hardware == 0 &&
+    if (path.empty() && entry.flags == processor_.loader_cache_flags && entry.hardware == 0 &&
         c_string(cache, entry.name) == name) {
       path = c_string(cache, entry.path);
     }
@@ -79,7 +80,6 @@ std::string SearchPath::cached_path(std::string_view name) const {
 bool provides(const Module& module, const std::string& needed_name) {
   return (module.linkage && module.linkage->soname == needed_name) || module.path == needed_name ||
          has(module.other_names, needed_name) ||
-
          (module.path.ends_with(needed_name) && base_name(module.path) == needed_name);
 }
 

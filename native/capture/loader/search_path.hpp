@@ -23,6 +23,7 @@ class SearchPath {
  private:
   std::string cached_path(std::string_view name) const;
 
+  const Processor& processor_;
   std::string library_path_;
   std::vector<std::string> preloads_;
   std::string cache_;

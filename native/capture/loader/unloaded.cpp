@@ -19,7 +19,7 @@ std::optional<size_t> bounds_offset(const Process& process) {
   if (libc == nullptr) return std::nullopt;
   const std::string map = process.bytes(libc->link_map, kLargestLinkMap);
   for (size_t at = kNameListOffset; at + 16 <= map.size(); at += 8) {
-    if (load<Address>(map, at) == libc->start && round_up(*load<Address>(map, at + 8), arch::kPageSize) == libc->end)
+    if (load<Address>(map, at) == libc->start && round_up(*load<Address>(map, at + 8), process.page_size()) == libc->end)
       return at;
   }
   return std::nullopt;
@@ -39,7 +39,7 @@ std::optional<Region> find_unloaded_library(const Process& process, const Heap& 
       if (load<Address>(bytes, at + kSelfOffset) != chunk.start + at) continue;
       const Address start = *load<Address>(bytes, at + *bounds);
       const Address end = *load<Address>(bytes, at + *bounds + 8);
-      if (start == 0 || start % arch::kPageSize != 0 || address < start || address >= end) continue;
+      if (start == 0 || start % process.page_size() != 0 || address < start || address >= end) continue;
       const auto name = process.word(*load<Address>(bytes, at + kNameListOffset));
       return Region{RegionKind::unloaded_library, start, end, process.text(name.value_or(0))};
     }

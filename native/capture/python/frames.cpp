@@ -64,7 +64,7 @@ struct Reader {
 
   std::optional<SourceLine> call(Address frame) const {
     const Address code = untagged(pointer(frame + layout.code));
-    return place(code, layout.bytecode_offset(code, pointer(frame + layout.position)));
+    return place(code, layout.bytecode_offset(frame, code, [&](Address address) { return pointer(address); }));
   }
 
   std::optional<SourceLine> place(Address code, int64_t offset) const {
@@ -155,7 +155,7 @@ std::vector<SourceLine> orphaned_calls(const Reader& reader, const Stack& stack,
       calls.insert(calls.end(), each.calls.begin(), each.calls.end());
     if (calls.size() > longest.size()) longest = std::move(calls);
   };
-  for (const unsigned number : arch::kCalleeSaved) consider(frame.registers.get(number).value_or(0));
+  for (const unsigned number : reader.process.processor().callee_saved) consider(frame.registers.get(number).value_or(0));
   const Address sp = frame.registers.sp();
   for_each_entry<Address>(reader.process.bytes(sp, std::min(frame.end - sp, kLargestEvaluator)), consider);
   return longest;
@@ -170,12 +170,13 @@ bool has_python(const Thread& thread) {
 
 Interpreter::Interpreter(const Process& process) : process_(process), layout_(find_python_layout(process)) {}
 
-std::vector<SourceLine> Interpreter::calls_of(Address thread_pointer) const {
+std::vector<SourceLine> Interpreter::calls_of(const ThreadState& thread) const {
   std::vector<SourceLine> calls;
-  if (!layout_) return calls;
+  const auto descriptor = layout_ ? process_.descriptor_of(thread) : std::nullopt;
+  if (!descriptor) return calls;
   const Reader reader{process_, *layout_};
   for (const Address state : reader.thread_states()) {
-    if (reader.pointer(state + layout_->thread_id) != thread_pointer) continue;
+    if (reader.pointer(state + layout_->thread_id) - *descriptor >= kThreadDescriptorSize) continue;
     for (const Activation& each : reader.activations(state))
       calls.insert(calls.end(), each.calls.begin(), each.calls.end());
   }
@@ -205,10 +206,8 @@ std::optional<Python> add_python_frames(const Process& process, const std::vecto
   if (!layout) return std::nullopt;
   const Reader reader{process, *layout};
   for (const Address state : reader.thread_states()) {
-    // Python's thread id is pthread_self(), which is the thread pointer.
-    const Address id = reader.pointer(state + layout->thread_id);
-    const Stack* stack =
-        find_where(stacks, [&](const Stack& candidate) { return id != 0 && candidate.thread->thread_pointer == id; });
+    const ThreadState* thread = process.thread_with(reader.pointer(state + layout->thread_id));
+    const Stack* stack = find_where(stacks, [&](const Stack& candidate) { return candidate.thread == thread; });
     if (stack != nullptr)
       attach(reader.activations(state), *stack, threads[static_cast<size_t>(stack - stacks.data())]);
   }

@@ -10,13 +10,13 @@ namespace cuda_why {
 std::optional<Python> add_python_frames(const Process& process, const std::vector<Stack>& stacks,
                                         std::vector<Thread>& threads);
 
-// The threads of a process's CPython, each known by its thread pointer. Without a CPython it has none.
+// The threads of a process's CPython. Without a CPython it has none.
 class Interpreter {
  public:
   explicit Interpreter(const Process& process);
 
-  std::vector<SourceLine> calls_of(Address thread_pointer) const;
-  std::optional<Address> thread_of(Address state) const;  // Nothing if that is no PyThreadState.
+  std::vector<SourceLine> calls_of(const ThreadState& thread) const;
+  std::optional<Address> thread_of(Address state) const;  // Its pthread_t, if that is a PyThreadState.
 
  private:
   const Process& process_;

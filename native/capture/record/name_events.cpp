@@ -67,7 +67,7 @@ void EventNamer::disown_if_unloaded(Frame& frame, uint64_t time) const {
   if (unload != nullptr &&
       (module == nullptr || module->start != unload->start || module->path != text_of(unload->path))) {
     frame = {.pc = pc, .function = fmt::format("{}+{:#x}", base_name(text_of(unload->path)), pc - unload->start)};
-  } else if (module != nullptr && module->file() != nullptr && !arch::follows_call(process_, pc)) {
+  } else if (module != nullptr && module->file() != nullptr && !follows_call(process_, pc)) {
     frame = {.pc = pc};
   }
 }
@@ -76,8 +76,7 @@ Event EventNamer::name(const record::Event& event) const {
   const ThreadState thread{.id = event.thread};
   Stack stack{.thread = &thread};
   for (const Address pc : leading(event.frames, event.depth)) {
-    stack.frames.push_back({.trust = Trust::unwind_table});
-    stack.frames.back().registers.set(arch::kProgramCounter, pc);
+    stack.frames.push_back({.registers = registers_at(process_.processor(), pc, 0), .trust = Trust::unwind_table});
   }
   Event named{.time = in_seconds(event.time), .thread = frames_.name(stack, true)};
   for (Frame& frame : named.thread.frames) disown_if_unloaded(frame, event.time);

@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "capture/x86_64/faults.hpp"
+#include "capture/faults.hpp"
 #include "knowledge/signals.hpp"
 #include "support/text.hpp"
 
@@ -13,7 +13,7 @@ namespace {
 bool is_fatal(const Process& process, const ThreadState& thread) {
   if (!thread.signal || !dumps_core(thread.signal->number)) return false;
   return thread.signal->number != SIGTRAP || thread.signal->code == SI_TKILL ||
-         arch::follows_trap(process, thread.registers.pc());
+         is_at_trap(process, thread.registers.pc());
 }
 
 // The outermost signal frame that interrupted a fault, rather than the program's normal course.
@@ -21,7 +21,7 @@ std::optional<Signal> strip_handlers(const Process& process, Stack& stack, int f
   for (size_t i = stack.frames.size() - 1; i > 0; --i) {
     if (!stack.frames[i - 1].is_signal_return || (stack.omitted_frames > 0 && i >= stack.omitted_at)) continue;
     auto signal =
-        arch::interrupting_signal(process, stack.frames[i - 1].registers, stack.frames[i].registers, final_number);
+        interrupting_signal(process, stack.frames[i - 1].registers, stack.frames[i].registers, final_number);
     if (!signal) continue;
     signal->handled = true;
     stack.frames.erase(stack.frames.begin(), stack.frames.begin() + static_cast<ptrdiff_t>(i));
@@ -48,7 +48,7 @@ std::optional<Signal> isolate_first_fault(const Process& process, std::vector<St
   for (Stack& stack : stacks) {
     if (stack.frames.empty()) continue;
     auto first = last.code == SI_USER ? strip_handlers(process, stack, last.number) : std::nullopt;
-    if (!first) first = arch::pending_fault(process, stack.frames.front().registers, last.number);
+    if (!first) first = pending_fault(process, stack.frames.front().registers, last.number);
     if (!first) continue;
     first->handled = true;
     bring_forward(stack);

@@ -33,7 +33,7 @@ void apply_call_site(const Process& process, const CalledFunction& called, const
 std::optional<CalledFunction> called_function(const Process& process, const StackFrame& caller) {
   const Module* module = process.module_at(caller.code_address());
   if (caller.was_interrupted || module == nullptr || module->file() == nullptr) return std::nullopt;
-  const auto target = arch::call_target(process, caller.pc());
+  const auto target = call_target(process, caller.pc());
   if (!target) return std::nullopt;
   if (target->is_slot) {
     const std::string_view import =

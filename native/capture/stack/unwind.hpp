@@ -10,6 +10,7 @@ struct StackFrame {
   Trust trust = Trust::context;
   bool was_interrupted = false;  // Its pc is the next instruction to run, not a return address.
   bool is_signal_return = false;
+  bool sp_is_lower_bound = false;  // With a link register, a return address may lie anywhere in its frame.
 
   Address pc() const { return registers.pc(); }
   // A call may be a function's last instruction, so a return address is looked up one byte earlier.

@@ -14,10 +14,12 @@ constexpr size_t kMostThreads = 16384;
 
 // The kernel and gcore give every thread the fatal signal's number, but only the first thread received it.
 void read_thread(std::string_view contents, TargetFacts& facts) {
-  const auto status = load<elf_prstatus>(contents);
-  if (!status || facts.threads.size() >= kMostThreads) return;
-  ThreadState thread = thread_from_user_regs(status->pr_pid, slice(contents, offsetof(elf_prstatus, pr_reg)));
-  if (facts.threads.empty() && status->pr_cursig != 0) thread.signal = Signal{.number = status->pr_cursig};
+  // Up to the registers, this note is the same on every 64-bit processor.
+  const int id = load<pid_t>(contents, offsetof(elf_prstatus, pr_pid)).value_or(0);
+  const int signal = load<short>(contents, offsetof(elf_prstatus, pr_cursig)).value_or(0);
+  ThreadState thread = thread_from_user_regs(*facts.processor, id, slice(contents, offsetof(elf_prstatus, pr_reg)));
+  if (!thread.registers.has_pc() || facts.threads.size() >= kMostThreads) return;
+  if (facts.threads.empty() && signal != 0) thread.signal = Signal{.number = signal};
   facts.threads.push_back(std::move(thread));
 }
 
@@ -47,6 +49,8 @@ void read_files(std::string_view contents, TargetFacts& facts) {
 
 void read_core_notes(std::string_view notes, TargetFacts& facts) {
   for (const Note& note : parse_notes(notes)) {
+    if (note.owner == "LINUX" && note.type == facts.processor->thread_pointer_note && !facts.threads.empty())
+      facts.threads.back().thread_pointer = load<Address>(note.contents).value_or(0);
     if (note.owner != "CORE") continue;
     if (note.type == NT_PRSTATUS) read_thread(note.contents, facts);
     if (note.type == NT_SIGINFO) read_siginfo(note.contents, facts);
@@ -64,12 +68,15 @@ void read_auxv(std::string_view pairs, TargetFacts& facts) {
                                [&](const Elf64_auxv_t& entry) { facts.auxv.emplace(entry.a_type, entry.a_un.a_val); });
 }
 
-ThreadState thread_from_user_regs(int id, std::string_view user_regs) {
-  const auto slot = [&](size_t index) { return load<uint64_t>(user_regs, index * 8).value_or(0); };
-  ThreadState thread{.id = id, .thread_pointer = slot(arch::kUserRegsThreadPointerSlot)};
-  for (unsigned number = 0; number < arch::kRegisterCount; ++number)
-    thread.registers.set(number, slot(arch::kUserRegsSlots.at(number)));
-  thread.call = system_call(static_cast<int64_t>(slot(arch::kUserRegsSystemCallSlot)), thread.registers);
+ThreadState thread_from_user_regs(const Processor& processor, int id, std::string_view user_regs) {
+  const auto word = [&](std::optional<unsigned> slot) {
+    return slot ? load<uint64_t>(user_regs, *slot * sizeof(uint64_t)) : std::nullopt;
+  };
+  ThreadState thread{.id = id,
+                     .registers = registers_in(processor, user_regs, processor.user_slots),
+                     .thread_pointer = word(processor.thread_pointer_slot).value_or(0)};
+  if (const auto number = word(processor.system_calls.kept_slot))
+    thread.call = system_call(processor, static_cast<int64_t>(*number), thread.registers);
   return thread;
 }
 

@@ -10,6 +10,6 @@ void read_core_notes(std::string_view notes, TargetFacts& facts);
 
 // These two have the same form in a core and in a live process.
 void read_auxv(std::string_view pairs, TargetFacts& facts);
-ThreadState thread_from_user_regs(int id, std::string_view user_regs);
+ThreadState thread_from_user_regs(const Processor& processor, int id, std::string_view user_regs);
 
 }  // namespace cuda_why

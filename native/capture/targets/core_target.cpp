@@ -13,7 +13,7 @@ constexpr uint64_t kLargestNotes = 256 << 20;
 
 std::string machine_name(unsigned machine) {
   switch (machine) {
-    case EM_AARCH64: return "aarch64";
+    case EM_AARCH64: return "big-endian or 32-bit aarch64";
     case EM_ARM: return "32-bit Arm";
     case EM_386: return "32-bit x86";
     case EM_X86_64: return "x32";
@@ -24,7 +24,7 @@ std::string machine_name(unsigned machine) {
   }
 }
 
-void check_header(const Elf64_Ehdr& header) {
+const Processor& processor_of_core(const Elf64_Ehdr& header) {
   constexpr unsigned kCudaMachine = 190;
   const auto native = [&](uint16_t value) {
     return header.e_ident[EI_DATA] == ELFDATA2MSB ? __builtin_bswap16(value) : value;
@@ -33,10 +33,10 @@ void check_header(const Elf64_Ehdr& header) {
     throw Error("it is a program or a library, not a core dump; give the core, and name the program with --exe");
   }
   if (header.e_machine == kCudaMachine) throw Error("it is a GPU core dump, which holds no process");
-  if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != arch::kElfMachine) {
-    throw Error("it is a core of another architecture ({}); cuda-why reads {} cores only",
-                machine_name(native(header.e_machine)), arch::kName);
-  }
+  const Processor* processor = processor_of_elf(header.e_machine);
+  if (header.e_ident[EI_CLASS] == ELFCLASS64 && processor != nullptr) return *processor;
+  throw Error("it is a core of another architecture ({}); cuda-why reads {} cores only",
+              machine_name(native(header.e_machine)), processor_names());
 }
 
 }  // namespace
@@ -68,8 +68,7 @@ CoreTarget::CoreTarget(std::unique_ptr<CoreBytes> bytes) : bytes_(std::move(byte
   if (facts.files.empty() && facts.threads.front().signal && facts.threads.front().signal->code) {
     facts.gaps.emplace_back(
         "The core has no list of mapped files, so shared memory and the GPU's mappings cannot be told apart. The "
-        "kernel "
-        "drops a list of over 4 MiB; raise kernel.core_file_note_size_limit, or use `cuda-why run`.");
+        "kernel drops a list of over 4 MiB; raise kernel.core_file_note_size_limit, or use `cuda-why run`.");
   }
   if (is_cut) facts.gaps.push_back(fmt::format("The core is {}. Check `ulimit -c` and the free disk space.", cut));
 }
@@ -80,10 +79,10 @@ std::string CoreTarget::bytes_at(uint64_t offset, uint64_t size) const {
   return result;
 }
 
-std::vector<Elf64_Phdr> CoreTarget::read_program_headers() const {
+std::vector<Elf64_Phdr> CoreTarget::read_program_headers() {
   const auto header = load<Elf64_Ehdr>(bytes_at(0, sizeof(Elf64_Ehdr)));
   if (!header) throw Error("the core is cut short: it ends inside its header");
-  check_header(*header);
+  facts.processor = &processor_of_core(*header);
   uint64_t count = header->e_phnum;
   // With 65535 segments or more, the count moves to a section header at the very end, which may be lost.
   if (count == PN_XNUM) {

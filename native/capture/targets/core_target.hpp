@@ -1,5 +1,7 @@
 #pragma once
 
+#include <elf.h>
+
 #include <memory>
 
 #include "target/target.hpp"
@@ -18,7 +20,7 @@ class CoreBytes {
   virtual size_t read_at(uint64_t offset, std::span<std::byte> out) const = 0;
 };
 
-// A core written by Linux, gcore or qemu. The constructor throws an Error if it is none, or of another architecture.
+// A core written by Linux, gcore or qemu. The constructor throws an Error if it is none, or of an unknown processor.
 class CoreTarget final : public Target {
  public:
   explicit CoreTarget(std::unique_ptr<CoreBytes> bytes);
@@ -26,7 +28,7 @@ class CoreTarget final : public Target {
 
  private:
   std::string bytes_at(uint64_t offset, uint64_t size) const;
-  std::vector<Elf64_Phdr> read_program_headers() const;
+  std::vector<Elf64_Phdr> read_program_headers();
 
   std::unique_ptr<CoreBytes> bytes_;
   std::vector<Elf64_Phdr> loads_;  // Sorted by address.

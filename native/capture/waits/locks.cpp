@@ -12,7 +12,6 @@ namespace cuda_why {
 namespace {
 
 constexpr size_t kDeepestInLibc = 6;
-constexpr uint64_t kThreadDescriptorSize = 0x900;  // About that of glibc's struct pthread, at the thread pointer.
 constexpr uint64_t kOwner = offsetof(pthread_mutex_t, __data.__owner);
 
 // The start of CPython's _gil_runtime_state, which a condition variable and a mutex follow.
@@ -35,14 +34,10 @@ bool is_under(const Process& process, std::span<const StackFrame> frames, std::s
   return false;
 }
 
-const ThreadState* thread_where(const Process& process, auto predicate) {
-  return find_where(process.facts().threads, predicate);
-}
-
 // A debugger outside a container knows the threads by other numbers than glibc does.
 bool knows_own_id(const Process& process, const ThreadState& thread) {
   bool has_it = false;
-  for_each_entry<int>(process.bytes(thread.thread_pointer, kThreadDescriptorSize),
+  for_each_entry<int>(process.bytes(process.descriptor_of(thread).value_or(0), kThreadDescriptorSize),
                       [&](int word) { has_it |= word == thread.id; });
   return has_it;
 }
@@ -58,7 +53,7 @@ SeenWait lock_at(const Process& process, WaitKind kind, Address address) {
 
 void set_holder(const Process& process, const ThreadState& waiter, Address field, bool is_private, Wait& wait) {
   const int id = process.get<int>(field).value_or(0);
-  const bool is_here = thread_where(process, [&](const ThreadState& each) { return each.id == id; }) != nullptr;
+  const bool is_here = std::ranges::count(process.facts().threads, id, &ThreadState::id) > 0;
   wait.holder_is_gone = id > 0 && !is_here && is_private && knows_own_id(process, waiter);
   if (is_here || wait.holder_is_gone) wait.holder = id;
 }
@@ -84,8 +79,7 @@ std::optional<SeenWait> read_gil(const Process& process, const Interpreter& pyth
     const auto gil = process.get<Gil>(address);
     const auto holder = gil && gil->is_locked == 1 && gil->interval > 0 ? python.thread_of(gil->holder) : std::nullopt;
     if (!holder) continue;
-    const ThreadState* thread =
-        thread_where(process, [&](const ThreadState& each) { return each.thread_pointer == holder; });
+    const ThreadState* thread = process.thread_with(*holder);
     SeenWait wait{{.kind = WaitKind::gil, .is_endless = true, .object = address}, gil->turns};
     if (thread != nullptr) wait.holder = thread->id;
     return wait;
@@ -103,14 +97,11 @@ SeenWait read_object(const Process& process, const ThreadState& thread, std::spa
     set_holder(process, thread, futex + kOwner, is_private, wait);
     return wait;
   }
-  const ThreadState* joined = thread_where(process, [&](const ThreadState& each) {
-    return &each != &thread && !is_private && futex - each.thread_pointer < kThreadDescriptorSize;
-  });
-  if (joined != nullptr) return {{.kind = WaitKind::join, .holder = joined->id}};
-  // The lock of a FILE has its owner's thread pointer there.
+  const ThreadState* joined = is_private ? nullptr : process.thread_with(futex);
+  if (joined != nullptr && joined != &thread) return {{.kind = WaitKind::join, .holder = joined->id}};
+  // The lock of a FILE has its owner's pthread_t there.
   const auto owner = call.arguments[2] == 2 && process.get<int>(futex + 4) > 0 ? process.word(futex + 8) : std::nullopt;
-  const ThreadState* holder = thread_where(
-      process, [&](const ThreadState& each) { return each.thread_pointer != 0 && each.thread_pointer == owner; });
+  const ThreadState* holder = owner ? process.thread_with(*owner) : nullptr;
   if (holder == nullptr) return {{.kind = is_private ? WaitKind::futex : WaitKind::shared_futex, .object = futex}};
   SeenWait wait = lock_at(process, WaitKind::mutex, futex);
   wait.holder = holder->id;

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "capture/targets/proc_files.hpp"
@@ -57,40 +56,24 @@ Wait for_child(int pid) {
 
 std::optional<Wait> wait_in(const Process& process, const SystemCall& call) {
   const auto& [first, second, third, fourth, fifth, sixth] = call.arguments;
-  switch (call.number) {
-    case SYS_read:
-    case SYS_readv:
-    case SYS_pread64: return transfer(process, first, WaitKind::pipe_read);
-    case SYS_write:
-    case SYS_writev:
-    case SYS_pwrite64:
-    case SYS_fsync:
-    case SYS_fdatasync: return transfer(process, first, WaitKind::pipe_write);
-    case SYS_recvfrom:
-    case SYS_recvmsg:
-    case SYS_sendto:
-    case SYS_sendmsg:
-    case SYS_connect: return Wait{WaitKind::socket};
-    case SYS_wait4: return for_child(static_cast<int>(first));
-    case SYS_waitid: return for_child(first == P_PID ? static_cast<int>(second) : 0);
-    case SYS_poll:
-    case SYS_ppoll: return listening(process, first, second);
-    case SYS_select:
-    case SYS_pselect6: return Wait{first == 0 ? WaitKind::sleep : WaitKind::input};
-    case SYS_epoll_wait:
-    case SYS_epoll_pwait:
-    case SYS_accept:
-    case SYS_accept4:
-    case SYS_pause:
-    case SYS_rt_sigsuspend:
-    case SYS_rt_sigtimedwait: return Wait{WaitKind::input};
-    case SYS_nanosleep:
-    case SYS_clock_nanosleep: return Wait{WaitKind::sleep};
-    case SYS_fcntl:
+  switch (process.processor().kind_of_call(call.number)) {
+    case CallKind::read: return transfer(process, first, WaitKind::pipe_read);
+    case CallKind::write: return transfer(process, first, WaitKind::pipe_write);
+    case CallKind::socket: return Wait{WaitKind::socket};
+    case CallKind::wait4: return for_child(static_cast<int>(first));
+    case CallKind::waitid: return for_child(first == P_PID ? static_cast<int>(second) : 0);
+    case CallKind::ppoll:
+      if (second == 0 && third == 0) return Wait{WaitKind::input};  // It stands in for pause.
+      [[fallthrough]];
+    case CallKind::poll: return listening(process, first, second);
+    case CallKind::select: return Wait{first == 0 ? WaitKind::sleep : WaitKind::input};
+    case CallKind::listen: return Wait{WaitKind::input};
+    case CallKind::sleep: return Wait{WaitKind::sleep};
+    case CallKind::fcntl:
       if (second != F_SETLKW && second != F_OFD_SETLKW) break;
       [[fallthrough]];
-    case SYS_flock: return Wait{.kind = WaitKind::file_lock, .is_endless = true, .name = open_file(process, first)};
-    case SYS_sched_yield: return std::nullopt;
+    case CallKind::flock: return Wait{.kind = WaitKind::file_lock, .is_endless = true, .name = open_file(process, first)};
+    case CallKind::yield: return std::nullopt;
     default: break;
   }
   return Wait{};
@@ -104,12 +87,12 @@ std::optional<SeenWait> read_wait(const Process& process, const Interpreter& pyt
   const std::span frames = std::span(stack.frames).subspan(interrupted_frame(stack));
   const Registers& registers = frames.front().registers;
   std::optional<SystemCall> call = registers.pc() == stack.thread->registers.pc() ? stack.thread->call : std::nullopt;
-  // After a stop, the kernel resumes a wait that has a timeout under another number.
-  const bool is_resumed = call && call->number == SYS_restart_syscall;
-  if (is_resumed) call->number = arch::number_of_call_before(process, registers.pc()).value_or(call->number);
-  if (!call) call = arch::interrupted_call(process, registers);
+  if (!call) call = interrupted_call(process, registers);
   if (!call) return std::nullopt;
-  if (call->number == SYS_futex) return read_futex(process, python, *stack.thread, frames, *call);
+  const auto is = [&](CallKind kind) { return process.processor().kind_of_call(call->number) == kind; };
+  // After a stop, the kernel resumes a wait that has a timeout under another number.
+  if (is(CallKind::restart)) call->number = number_of_call_at(process, registers.pc()).value_or(call->number);
+  if (is(CallKind::futex)) return read_futex(process, python, *stack.thread, frames, *call);
   const auto wait = wait_in(process, *call);
   return wait ? std::optional(SeenWait{*wait}) : std::nullopt;
 }

@@ -1,16 +1,16 @@
 #include "recorder/crash/call_in.hpp"
 
-#include <pthread.h>
 #include <sys/auxv.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 
-#include <sys/resource.h>
 #include "recorder/base.hpp"
 #include "recorder/crash/stop_threads.hpp"
 #include "recorder/record/notes.hpp"
@@ -77,9 +77,9 @@ bool call_in(Greeting& greeting) {
   greeting.version = protocol::kVersion;
   greeting.pid = getpid();
   greeting.thread = static_cast<int>(syscall(SYS_gettid));
-  greeting.thread_pointer = pthread_self();
+  greeting.thread_pointer = thread_pointer();
   size_t next = 0;
-  for (const uint64_t type : {AT_PHDR, AT_RANDOM, AT_EXECFN, AT_SYSINFO_EHDR})
+  for (const uint64_t type : {AT_PHDR, AT_RANDOM, AT_EXECFN, AT_SYSINFO_EHDR, AT_PAGESZ, AT_HWCAP, AT_HWCAP2})
     greeting.auxv[next++] = {type, getauxval(type)};
 
   const Connection connection;
@@ -97,7 +97,7 @@ bool call_in(Greeting& greeting) {
   const int before = errno;
   ucontext_t here{};
   getcontext(&here);
-  std::memcpy(greeting.registers, here.uc_mcontext.gregs, sizeof greeting.registers);
+  greeting.registers = registers_of(here);
   call_in(greeting);
   errno = before;
 }
@@ -124,7 +124,7 @@ void report_crash(const siginfo_t& signal, ucontext_t& context) {
                     .code = signal.si_code,
                     .field = reinterpret_cast<uint64_t>(signal.si_addr)};
   the_record.crash_time = now();
-  std::memcpy(greeting.registers, context.uc_mcontext.gregs, sizeof greeting.registers);
+  greeting.registers = registers_of(context);
   make_room_for_descriptor();
   call_in(greeting);
   if (survives) drop_crash();

@@ -1,13 +1,13 @@
 #include "recorder/crash/signal_stacks.hpp"
 
 #include <pthread.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <utility>
 
-#include <sys/resource.h>
 #include "recorder/base.hpp"
 
 namespace cuda_why::recorder {

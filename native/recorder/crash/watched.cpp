@@ -21,18 +21,10 @@ constinit Action their_termination{};
 constinit Action their_pause{};
 
 // The thread was running when the signal was sent, but may have begun to wait since. It makes that call again.
-void resume_interrupted_call(mcontext_t& context) {
-  constexpr uint64_t kLength = 7;  // mov $NUMBER, %eax; syscall
-  const uint64_t start = context.gregs[REG_RIP] - kLength;
-  if (context.gregs[REG_RAX] != -EINTR || !is_readable(start)) return;
-  const auto& code = at<std::array<uint8_t, kLength>>(start);
-  if (code[0] == 0xb8 && code[5] == 0x0f && code[6] == 0x05) context.gregs[REG_RIP] -= kLength;
-}
-
 void on_pause(int /*number*/, siginfo_t* info, void* context) {
   const int before = errno;
   if (info->si_code == SI_TKILL) syscall(SYS_nanosleep, &kPause, nullptr);
-  resume_interrupted_call(static_cast<ucontext_t*>(context)->uc_mcontext);
+  repeat_interrupted_call(*static_cast<ucontext_t*>(context));
   errno = before;
 }
 
@@ -85,7 +77,7 @@ int set_watched_action(int number, const Action* wanted, Action* old) {
   const Action earlier = theirs;
   if (wanted != nullptr) {
     theirs = *wanted;
-    if (number != SIGTERM) the_record.takes_pauses = theirs.sa_handler == SIG_DFL ? 1 : 0;
+    if (number != SIGTERM) the_record.takes_pauses = kCanRepeatSystemCall && theirs.sa_handler == SIG_DFL ? 1 : 0;
     const Action ours = in_place_of(number, theirs);
     if (set_action(number, &ours, nullptr) != 0) return -1;
   }

@@ -1,6 +1,7 @@
 #include "recorder/intercept/loaded_object.hpp"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
@@ -10,9 +11,7 @@
 namespace cuda_why::recorder {
 namespace {
 
-constexpr uint64_t kPageSize = 4096;
-
-uint64_t page_of(uint64_t address) { return address / kPageSize * kPageSize; }
+uint64_t page_of(uint64_t address) { return address / getpagesize() * getpagesize(); }
 
 // DT_GNU_HASH gives no count, but the last symbol ends the chain that starts last.
 size_t symbols_in_gnu_hash(uint64_t table) {
@@ -86,9 +85,9 @@ bool LoadedObject::write(uint64_t& word, uint64_t value) const {
   if (is_sealed) protection = PROT_READ;
   void* page = &at<char>(page_of(address));
   const bool is_protected = (protection & PROT_WRITE) == 0;
-  if (is_protected && mprotect(page, kPageSize, protection | PROT_WRITE) != 0) return false;
+  if (is_protected && mprotect(page, getpagesize(), protection | PROT_WRITE) != 0) return false;
   word = value;
-  if (is_protected) mprotect(page, kPageSize, protection);
+  if (is_protected) mprotect(page, getpagesize(), protection);
   return true;
 }
 

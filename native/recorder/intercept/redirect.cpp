@@ -41,8 +41,7 @@ void redirect_symbols(const LoadedObject& provider) {
 void redirect_bindings(const LoadedObject& user, const LoadedObject& provider) {
   for (const auto relocations : {user.call_relocations(), user.data_relocations()}) {
     for (const Elf64_Rela& relocation : relocations) {
-      const auto type = ELF64_R_TYPE(relocation.r_info);
-      if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT && type != R_X86_64_64) continue;
+      if (std::ranges::count(kAddressRelocations, ELF64_R_TYPE(relocation.r_info)) == 0) continue;
       auto& slot = at<uint64_t>(user.bias() + relocation.r_offset);
       const uint64_t thunk = provider.contains(slot) ? existing_thunk_for(slot) : 0;
       if (thunk != 0 && !user.write(slot, thunk)) ++the_record.lost;

@@ -2,36 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
-
-// Each thunk passes its number to one routine, which lays out a Call and gives it to cuda_why_record_call.
-asm(R"(
-  .text
-  .p2align 4
-  .hidden cuda_why_thunks
-  .type cuda_why_thunks, @function
-cuda_why_thunks:
-  .cfi_startproc
-  .set .Lnumber, 0
-  .rept 2048
-  endbr64
-  mov $.Lnumber, %r11d
-  jmp .Lenter
-  .p2align 4
-  .set .Lnumber, .Lnumber + 1
-  .endr
-.Lenter:
-  .irp saved, r11, r9, r8, rcx, rdx, rsi, rdi
-  push %\saved
-  .cfi_adjust_cfa_offset 8
-  .endr
-  mov %rsp, %rdi
-  call cuda_why_record_call
-  add $56, %rsp
-  .cfi_adjust_cfa_offset -56
-  ret
-  .cfi_endproc
-  .size cuda_why_thunks, . - cuda_why_thunks
-)");
+#include <tuple>
 
 extern "C" [[gnu::visibility("hidden")]] void cuda_why_thunks();
 
@@ -39,22 +10,20 @@ namespace cuda_why::recorder {
 namespace {
 
 constexpr size_t kThunks = 2048;
-constexpr uint64_t kPageSize = 4096;
+constexpr uint64_t kSmallestPage = 4096;
 static_assert(kThunks == std::tuple_size_v<decltype(Record::functions)>);
 
 constinit std::array<const KnownFunction*, kThunks> known_by_thunk{};
 constinit std::atomic<size_t> thunks_taken = 0;
 
-struct StackArguments {
-  std::array<uint64_t, 16> words;
-};
+using StackArguments = std::array<uint64_t, 16>;
 
 uint64_t thunk_number(size_t index) { return reinterpret_cast<uint64_t>(&cuda_why_thunks) + index * kThunkSize; }
 
 // A fiber's stack may end within a few words of its first call.
 size_t readable_size(uint64_t start) {
   static constinit thread_local uint64_t known_page = 0;
-  const uint64_t last_page = (start + sizeof(StackArguments) - 1) / kPageSize * kPageSize;
+  const uint64_t last_page = (start + sizeof(StackArguments) - 1) / kSmallestPage * kSmallestPage;
   if (last_page < start || last_page == known_page) return sizeof(StackArguments);
   if (!is_readable(last_page)) return last_page - start;
   known_page = last_page;
@@ -71,12 +40,13 @@ uint64_t Call::argument(size_t slot) const {
 }
 
 int Call::forward() const {
-  using Target = int(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, StackArguments);
   const auto start = reinterpret_cast<uint64_t>(this + 1);
+  // Word by word, since not every processor puts a large structure on the stack.
   const auto call = [&](const StackArguments& rest) {
-    const auto& [a, b, c, d, e, f] = registers;
-
-    return reinterpret_cast<Target*>(the_record.functions[function].target)(a, b, c, d, e, f, rest);
+    const auto with_words = [&](auto... words) {
+      return reinterpret_cast<int (*)(decltype(words)...)>(the_record.functions[function].target)(words...);
+    };
+    return std::apply(with_words, std::tuple_cat(registers, rest));
   };
   const size_t size = readable_size(start);
   if (size == sizeof(StackArguments)) return call(at<StackArguments>(start));

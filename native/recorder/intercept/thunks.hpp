@@ -4,14 +4,15 @@
 
 #include "recorder/base.hpp"
 #include "recorder/intercept/functions.hpp"
+#include "recorder/processor.hpp"
 
 namespace cuda_why::recorder {
 
 // What a thunk leaves on the stack. The caller's stack arguments follow it.
 struct Call {
-  std::array<uint64_t, 6> registers;
+  std::array<uint64_t, kArgumentRegisters> registers;
   uint64_t function;  // An index into the record's functions.
-  uint64_t return_address;
+  std::array<uint64_t, kLinkWords> link;
 
   const KnownFunction& known() const;
   uint64_t argument(size_t slot) const;

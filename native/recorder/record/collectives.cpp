@@ -30,8 +30,10 @@ uint64_t shared_id(const Call& call) {
   }
   if (call.known().object.slot != 0) return 0;
   const bool has_list = std::strcmp(name, "ncclCommInitRankScalable") == 0;
-  for (size_t i = 0; i < kWordsOfUniqueId; ++i)
-    id = mixed(id, has_list ? at<uint64_t>(call.argument(4) + i * 8) : call.argument(call.registers.size() + i));
+  const uint64_t unique_id = has_list                     ? call.argument(4)
+                             : kPassesLargeStructsOnStack ? reinterpret_cast<uint64_t>(&call + 1)
+                                                          : call.argument(2);
+  for (const uint64_t word : at<std::array<uint64_t, kWordsOfUniqueId>>(unique_id)) id = mixed(id, word);
   return id;
 }
 

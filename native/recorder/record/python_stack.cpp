@@ -71,7 +71,7 @@ void add_python_stack(Event& event) {
     if (code == 0 || read(code + kObjectType) != reinterpret_cast<uint64_t>(PyCode_Type)) return;
     if (event.python_depth >= kInnermostKept && is_installed(*layout, code)) continue;
     event.python[event.python_depth++] = {code, static_cast<uint32_t>(read(code + layout->name)),
-                                          layout->bytecode_offset(code, read(frame + layout->position))};
+                                          layout->bytecode_offset(frame, code, read<uint64_t>)};
   }
   if (event.python_depth > 0 && good_walks < kTrialWalks) ++good_walks;
 }

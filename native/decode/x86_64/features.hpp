@@ -4,7 +4,7 @@
 #include <array>
 #include <string_view>
 
-namespace cuda_why::arch {
+namespace cuda_why::x86_64 {
 
 // In the order of glibc's <bits/platform/x86.h>.
 enum Leaf : unsigned { kLeaf1, kLeaf7, kLeaf80000001 };
@@ -65,5 +65,6 @@ constexpr auto kFeatures = std::to_array<Feature>({
 
 // The feature that one of Zydis's ISA sets needs; empty for what every x86-64 has, and for rare extensions.
 std::string_view required_feature(std::string_view isa_set);
+std::string_view feature_in_text(std::string_view instruction);  // Roughly, from a mnemonic and its operands.
 
-}  // namespace cuda_why::arch
+}  // namespace cuda_why::x86_64

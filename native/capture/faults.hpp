@@ -3,12 +3,12 @@
 
 #include "capture/process.hpp"
 
-namespace cuda_why::arch {
+namespace cuda_why {
 
 std::optional<Instruction> describe_fault(const Process& process, const Registers& registers, Address thread_pointer,
                                           const Signal& signal);
 
-bool follows_trap(const Memory& memory, Address pc);
+bool is_at_trap(const Memory& memory, Address pc);  // For a thread that has had a SIGTRAP.
 
 // The fatal signal that a signal frame was built for; nothing if it was an asynchronous one.
 std::optional<Signal> interrupting_signal(const Process& process, const Registers& trampoline,
@@ -17,4 +17,4 @@ std::optional<Signal> interrupting_signal(const Process& process, const Register
 // The fault that the next instruction is bound to raise, if it is of this kind.
 std::optional<Signal> pending_fault(const Process& process, const Registers& registers, int number);
 
-}  // namespace cuda_why::arch
+}  // namespace cuda_why

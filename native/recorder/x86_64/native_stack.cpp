@@ -23,7 +23,6 @@ struct FrameState {
 
 extern "C" FrameState* __frame_state_for(uint64_t pc, FrameState* state);
 extern "C" const void* _Unwind_Find_FDE(uint64_t pc, std::array<void*, 3>* bases);
-extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[], _etext[];
 
 namespace cuda_why::recorder {
 namespace {
@@ -73,10 +72,6 @@ Rule rule_at(uint64_t pc) {
   rule = read_rule(pc);
   cached.store(std::bit_cast<uint64_t>(rule), std::memory_order_relaxed);
   return rule;
-}
-
-bool is_ours(uint64_t pc) {
-  return pc >= reinterpret_cast<uint64_t>(__ehdr_start) && pc < reinterpret_cast<uint64_t>(_etext);
 }
 
 }  // namespace

@@ -1,0 +1,158 @@
+#include "decode/x86_64/decoder.hpp"
+
+#include <Zydis/Zydis.h>
+
+#include "decode/x86_64/features.hpp"
+#include "support/text.hpp"
+
+namespace cuda_why::x86_64 {
+namespace {
+
+constexpr unsigned kRbp = 6;
+constexpr unsigned kRsp = 7;
+
+struct Raw {
+  Address address = 0;
+  ZydisDecodedInstruction info{};
+  std::array<ZydisDecodedOperand, ZYDIS_MAX_OPERAND_COUNT> operands{};
+
+  Address next() const { return address + info.length; }
+};
+
+std::optional<Raw> read_raw(std::string_view code, Address address) {
+  ZydisDecoder decoder;
+  ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+  Raw raw{address};
+  const bool is_valid = !code.empty() && ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code.data(), code.size(),
+                                                                             &raw.info, raw.operands.data()));
+  return is_valid ? std::optional(raw) : std::nullopt;
+}
+
+// Of the general register that it is a part of.
+std::optional<unsigned> dwarf_number(ZydisRegister reg) {
+  constexpr auto kByZydisOrder = std::to_array<unsigned>({0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15});
+  const ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, reg);
+  if (whole < ZYDIS_REGISTER_RAX || whole > ZYDIS_REGISTER_R15) return std::nullopt;
+  return kByZydisOrder[whole - ZYDIS_REGISTER_RAX];
+}
+
+bool is_written(const ZydisDecodedOperand& operand) { return (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0; }
+
+MemoryUse use_of(const Raw& raw, const ZydisDecodedOperand& operand) {
+  const bool is_push =
+      is_written(operand) && operand.visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN && operand.mem.base == ZYDIS_REGISTER_RSP;
+  const Address origin = operand.mem.base == ZYDIS_REGISTER_RIP ? raw.next() : is_push ? Address{0} - 8 : 0;
+  return {.base = dwarf_number(operand.mem.base),
+          .offset = static_cast<int64_t>(origin + static_cast<uint64_t>(operand.mem.disp.value)),
+          .size = std::max(operand.size / 8U, 1U),
+          .access = is_written(operand) ? Access::write : Access::read,
+          .index = dwarf_number(operand.mem.index),
+          .scale = operand.mem.scale,
+          .is_thread_local = operand.mem.segment == ZYDIS_REGISTER_FS};
+}
+
+// Nothing unless it is a whole word, at a simple place.
+std::optional<Term> term_of(const Raw& raw, const ZydisDecodedOperand& operand) {
+  if (operand.type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
+    return Term{.offset = static_cast<int64_t>(operand.imm.value.u + (operand.imm.is_relative != 0 ? raw.next() : 0))};
+  if (operand.size != 64) return std::nullopt;
+  if (operand.type == ZYDIS_OPERAND_TYPE_REGISTER)
+    return dwarf_number(operand.reg.value) ? std::optional(Term{dwarf_number(operand.reg.value)}) : std::nullopt;
+  if (operand.type != ZYDIS_OPERAND_TYPE_MEMORY) return std::nullopt;
+  const MemoryUse use = use_of(raw, operand);
+  if (use.index || use.is_thread_local) return std::nullopt;
+  return Term{use.base, use.offset, operand.mem.type == ZYDIS_MEMOP_TYPE_MEM};
+}
+
+// Writing a register's lower half clears the upper.
+std::optional<Move> constant_to_half(const Raw& raw) {
+  const ZydisDecodedOperand& to = raw.operands[0];
+  const ZydisDecodedOperand& from = raw.operands[1];
+  const auto number = to.type == ZYDIS_OPERAND_TYPE_REGISTER && to.size >= 32 ? dwarf_number(to.reg.value) : std::nullopt;
+  if (number && raw.info.mnemonic == ZYDIS_MNEMONIC_XOR && from.type == to.type && from.reg.value == to.reg.value)
+    return Move{{number}, {}};
+  if (number && raw.info.mnemonic == ZYDIS_MNEMONIC_MOV && to.size == 32 && from.type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
+    return Move{{number}, {.offset = from.imm.value.s & UINT32_MAX}};
+  return std::nullopt;
+}
+
+std::vector<Move> moves_of(const Raw& raw) {
+  if (const auto move = constant_to_half(raw)) return {*move};
+  const auto first = term_of(raw, raw.operands[0]);
+  const auto second = term_of(raw, raw.operands[1]);
+  const bool adds_constant = first && first->is_register() && second && second->is_constant();
+  std::vector<Move> moves;
+  switch (raw.info.mnemonic) {
+    case ZYDIS_MNEMONIC_MOV:
+    case ZYDIS_MNEMONIC_LEA:
+      if (first && second) moves.push_back({*first, *second});
+      break;
+    case ZYDIS_MNEMONIC_ADD:
+      if (adds_constant) moves.push_back({*first, {first->base, second->offset}});
+      break;
+    case ZYDIS_MNEMONIC_SUB:
+      if (adds_constant) moves.push_back({*first, {first->base, -second->offset}});
+      break;
+    case ZYDIS_MNEMONIC_PUSH:
+      moves.push_back({{kRsp}, {kRsp, -8}});
+      if (first) moves.push_back({{kRsp, -8, true}, *first});
+      break;
+    case ZYDIS_MNEMONIC_POP: moves.push_back({{kRsp}, {kRsp, 8}}); break;
+    case ZYDIS_MNEMONIC_LEAVE: moves.push_back({{kRsp}, {kRbp, 8}}); break;
+    default: break;
+  }
+  return moves;
+}
+
+Flow flow_of(const Raw& raw) {
+  constexpr std::array kTraps{ZYDIS_MNEMONIC_UD0, ZYDIS_MNEMONIC_UD1, ZYDIS_MNEMONIC_UD2, ZYDIS_MNEMONIC_INT3,
+                              ZYDIS_MNEMONIC_HLT};
+  if (has(kTraps, raw.info.mnemonic)) return Flow::trap;
+  if (raw.info.mnemonic == ZYDIS_MNEMONIC_JMP) return Flow::jump;
+  if (raw.info.mnemonic == ZYDIS_MNEMONIC_RET) return Flow::leave;
+  if (raw.info.meta.category == ZYDIS_CATEGORY_CALL) return Flow::call;
+  const ZydisDecodedOperand& first = raw.operands[0];
+  return first.type == ZYDIS_OPERAND_TYPE_IMMEDIATE && first.imm.is_relative != 0 ? Flow::branch : Flow::onward;
+}
+
+}  // namespace
+
+std::optional<Decoded> decode(std::string_view code, Address address) {
+  const auto raw = read_raw(code, address);
+  if (!raw) return std::nullopt;
+  const ZydisMnemonic mnemonic = raw->info.mnemonic;
+  Decoded decoded{address, raw->info.length, flow_of(*raw)};
+  decoded.moves = moves_of(*raw);
+  decoded.is_division = mnemonic == ZYDIS_MNEMONIC_DIV || mnemonic == ZYDIS_MNEMONIC_IDIV;
+  if (decoded.flow == Flow::leave) {
+    decoded.destination = Term{kRsp, 0, true};
+  } else if (decoded.flow != Flow::onward && decoded.flow != Flow::trap) {
+    decoded.destination = term_of(*raw, raw->operands[0]);
+  }
+  if (mnemonic == ZYDIS_MNEMONIC_CMP && raw->operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
+    decoded.compared = raw->operands[1].imm.value.u;
+  for (const ZydisDecodedOperand& operand : std::span(raw->operands).first(raw->info.operand_count)) {
+    const auto number = operand.type == ZYDIS_OPERAND_TYPE_REGISTER ? dwarf_number(operand.reg.value) : std::nullopt;
+    if (number && is_written(operand)) decoded.written |= uint64_t{1} << *number;
+    if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY && operand.mem.type == ZYDIS_MEMOP_TYPE_MEM &&
+        mnemonic != ZYDIS_MNEMONIC_NOP)
+      decoded.uses.push_back(use_of(*raw, operand));
+  }
+  return decoded;
+}
+
+std::optional<Instruction> describe(std::string_view code, Address address) {
+  const auto raw = read_raw(code, address);
+  if (!raw) return std::nullopt;
+  ZydisFormatter formatter;
+  ZydisFormatterInit(&formatter, ZYDIS_FORMATTER_STYLE_ATT);
+  ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
+  std::array<char, 256> text{};
+  ZydisFormatterFormatInstruction(&formatter, &raw->info, raw->operands.data(), raw->info.operand_count_visible,
+                                  text.data(), text.size(), ZYDIS_RUNTIME_ADDRESS_NONE, nullptr);
+  return Instruction{.text = text.data(),
+                     .extension = std::string(required_feature(ZydisISASetGetString(raw->info.meta.isa_set))),
+                     .is_trap = flow_of(*raw) == Flow::trap};
+}
+
+}  // namespace cuda_why::x86_64

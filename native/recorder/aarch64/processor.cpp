@@ -1,0 +1,58 @@
+#include "recorder/processor.hpp"
+
+#include <cstring>
+
+// Each thunk passes its number to one routine, which lays out a Call and gives it to cuda_why_record_call. The hint is
+// `bti c`, which older processors pass over.
+asm(R"(
+  .text
+  .p2align 4
+  .globl cuda_why_thunks
+  .hidden cuda_why_thunks
+  .type cuda_why_thunks, %function
+cuda_why_thunks:
+  .cfi_startproc
+  .set .Lnumber, 0
+  .rept 2048
+  hint 34
+  mov x16, .Lnumber
+  b .Lenter
+  nop
+  .set .Lnumber, .Lnumber + 1
+  .endr
+.Lenter:
+  stp x0, x1, [sp, -96]!
+  .cfi_adjust_cfa_offset 96
+  stp x2, x3, [sp, 16]
+  stp x4, x5, [sp, 32]
+  stp x6, x7, [sp, 48]
+  str x16, [sp, 64]
+  stp x29, x30, [sp, 80]
+  .cfi_offset x29, -16
+  .cfi_offset x30, -8
+  add x29, sp, 80
+  mov x0, sp
+  bl cuda_why_record_call
+  ldp x29, x30, [sp, 80]
+  add sp, sp, 96
+  .cfi_restore x29
+  .cfi_restore x30
+  .cfi_adjust_cfa_offset -96
+  ret
+  .cfi_endproc
+  .size cuda_why_thunks, . - cuda_why_thunks
+)");
+
+namespace cuda_why::recorder {
+
+SignalRegisters registers_of(const ucontext_t& context) {
+  SignalRegisters registers{};
+  std::memcpy(registers.data(), context.uc_mcontext.regs, sizeof context.uc_mcontext.regs);
+  registers[31] = context.uc_mcontext.sp;
+  registers[32] = context.uc_mcontext.pc;
+  return registers;
+}
+
+void repeat_interrupted_call(ucontext_t& /*context*/) {}
+
+}  // namespace cuda_why::recorder
