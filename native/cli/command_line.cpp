@@ -4,6 +4,7 @@
 
 #include <climits>
 
+#include "knowledge/gpu_targets.hpp"
 #include "support/text.hpp"
 #include "system/terminal.hpp"
 
@@ -102,13 +103,24 @@ CLI::App* add_run(CLI::App& parent, RunOptions& options) {
 
 CLI::App* add_check(CLI::App& parent, CheckCommand& command) {
   CLI::App& app =
-      *parent.add_subcommand("check", "Find mismatched libraries before they crash, without running anything");
+      *parent.add_subcommand("check", "Find what does not go together before a job starts, without running it");
   CLI::Option* file =
       app.add_option("FILE", command.file, "A program, or a library such as a Python extension")->type_name("");
-  app.add_option("--pid", command.pid, "Check a running process instead, and leave it running")
+  CLI::Option* pid = app.add_option("--pid", command.pid, "Check a running process instead, and leave it running")
       ->check(CLI::Range(1, INT_MAX).description(""))
       ->type_name("N")
       ->excludes(file);
+  app.add_option("--python", command.python, "Check this interpreter's whole environment instead, without importing from it")
+      ->type_name("PYTHON")
+      ->excludes(file, pid);
+  app.add_option("--gpu", command.gpus, "The GPU that it will run on, such as sm_90; may be repeated. By default, those present")
+      ->transform([](const std::string& text) {
+        std::string architecture = architecture_named(text);
+        if (architecture.empty()) throw CLI::ValidationError(text + " is not an architecture such as sm_90 or 9.0");
+        return architecture;
+      })
+      ->type_name("ARCH")
+      ->allow_extra_args(false);
   app.add_option("--with", command.hosts, "The program or a library that is loaded before FILE; may be repeated")
       ->type_name("FILE")
       ->allow_extra_args(false)
@@ -173,8 +185,8 @@ Command parse_command_line(int argc, char** argv) {
     std::vector<std::string> theirs;
     app.parse(split_off_command(argc, argv, theirs), argv);
     if (!theirs.empty()) run.command = gdb.arguments = theirs;
-    if (check_app->parsed() && check.file.empty() && check.pid == 0)
-      throw CLI::RequiredError("A program, a library or --pid");
+    if (check_app->parsed() && check.file.empty() && check.python.empty() && check.pid == 0)
+      throw CLI::RequiredError("A program, a library, --python or --pid");
     if (check_app->parsed()) return check;
     if (gdb_app->parsed()) return gdb;
     if (run_app->parsed() && run.command.empty()) throw CLI::RequiredError("A command to run");

@@ -32,6 +32,8 @@ struct BatchCommand {
 struct CheckCommand {
   std::string file;
   std::vector<std::string> hosts;
+  std::string python;
+  std::vector<std::string> gpus;
   int pid = 0;
   bool json = false;
   bool redact = false;

@@ -2,7 +2,7 @@
 #include "batch/reports.hpp"
 #include "batch/run_batch.hpp"
 #include "capture/live/look.hpp"
-#include "capture/survey.hpp"
+#include "capture/survey/survey.hpp"
 #include "cli/command_line.hpp"
 #include "input/open_input.hpp"
 #include "redact/redact.hpp"
@@ -71,12 +71,17 @@ int execute(RunOptions options) {
   return run_command(options, installed_file("lib/cuda-why/libcuda_why_recorder.so"));
 }
 
+// A bare name is sought as the shell would.
+std::string located(const std::string& name) {
+  const std::string on_path = contains(name, "/") || File::try_open(name) ? "" : find_on_path(name);
+  return on_path.empty() ? name : on_path;
+}
+
 int execute(const CheckCommand& command) {
   load_user_bugs();
-  // A bare name is sought as the shell would.
-  const std::string on_path = contains(command.file, "/") || exists(command.file) ? "" : find_on_path(command.file);
-  Snapshot snapshot = command.pid != 0 ? survey_process(command.pid)
-                                       : survey_file(on_path.empty() ? command.file : on_path, command.hosts);
+  Snapshot snapshot = command.pid != 0          ? survey_process(command.pid, command.gpus)
+                      : !command.python.empty() ? survey_environment(located(command.python), command.gpus)
+                                                : survey_file(located(command.file), command.hosts, command.gpus);
   if (command.redact) redact({&snapshot, 1});
   const Diagnosis diagnosis = diagnose(std::move(snapshot));
   print(stdout, check_report(diagnosis, {.json = command.json, .colour = wants_colour(stdout)}));

@@ -2,6 +2,7 @@
 
 #include "analysis/words/names.hpp"
 #include "knowledge/libraries.hpp"
+#include "report/check_summary.hpp"
 #include "report/json_parts.hpp"
 #include "report/json_report.hpp"
 #include "report/page.hpp"
@@ -15,14 +16,42 @@ std::span<const Library> named_libraries(const Snapshot& snapshot) {
       .subspan(!snapshot.libraries.empty() && snapshot.libraries.front().path.empty() ? 1 : 0);
 }
 
+Json summary_json(const Snapshot& snapshot) {
+  Json summary = Json::object();
+  for (const auto& [title, items] : check_summary(snapshot)) summary[title] = items;
+  return summary;
+}
+
 std::string as_json(const Diagnosis& diagnosis) {
   const Snapshot& snapshot = diagnosis.snapshot();
+  const auto gpu_json = [](const Gpu& gpu) { return Json{{"name", or_null(gpu.name)}, {"architecture", gpu.architecture}}; };
+  const auto package_json = [](const Package& package) {
+    return Json{{"name", package.name}, {"version", package.version}, {"folder", package.folder}};
+  };
   return to_text({{"schema", kReportSchema},
                   {"hazards", map_list(diagnosis.hazards, finding_json)},
+                  {"summary", summary_json(snapshot)},
                   {"warnings", list(diagnosis.oddities)},
                   {"missing", list(diagnosis.unchecked)},
+                  {"gpus", map_list(snapshot.survey->gpus, gpu_json)},
+                  {"packages", map_list(snapshot.survey->packages, package_json)},
                   {"libraries", map_list(named_libraries(snapshot),
                                          [&](const Library& library) { return library_json(snapshot, library); })}});
+}
+
+void write_summary(Page& page, const Snapshot& snapshot) {
+  constexpr size_t kTitleWidth = 15;
+  constexpr size_t kItemsWidth = 100;
+  page.heading("Summary");
+  for (auto [title, items] : check_summary(snapshot)) {
+    std::string row;
+    for (const std::string& item : items) {
+      if (!row.empty() && row.size() + item.size() > kItemsWidth)
+        page.line(fmt::format("  {:{}}{},", std::exchange(title, ""), kTitleWidth, std::exchange(row, "")));
+      row += row.empty() ? item : ", " + item;
+    }
+    page.line(fmt::format("  {:{}}{}", title, kTitleWidth, row));
+  }
 }
 
 }  // namespace
@@ -41,11 +70,14 @@ std::string check_report(const Diagnosis& diagnosis, Format format) {
     for (const std::string& evidence : finding.evidence) page.add("  - ").line(evidence);
     for (const std::string& fix : finding.fixes) page.add("  Fix: ", Style::strong).line(fix);
   }
+  write_summary(page, snapshot);
   page.bullets("Warnings", diagnosis.oddities);
   page.bullets("Not checked", diagnosis.unchecked);
   Sentences found;
   for (const Library& library : snapshot.libraries) {
-    if (family_of_library(library.path) != nullptr) found.add("{}", provenance(library));
+    if (family_of_library(library.path) == nullptr) continue;
+    const bool hides = library.load && library.load->shadowed && !library.load->shadowed->empty();
+    found.add("{}{}", provenance(library), hides ? ", ahead of " + library.load->shadowed->front() : "");
   }
   page.bullets("CUDA libraries", found);
   return page.text();

@@ -68,6 +68,8 @@ Json library_json(const Snapshot& snapshot, const Library& library) {
     json["shadowed"] = or_null(library.load->shadowed);
   }
   if (library.cuda && library.cuda->registers_kernels) json["nvcc"] = or_null(library.cuda->nvcc);
+  if (library.device_code) json["kernels_for"] = library.device_code->targets;
+  if (!library.package.empty()) json["package"] = library.package;
   return json;
 }
 

@@ -81,6 +81,10 @@ void fields(auto& io, Is<CudaUse> auto& v) {
   io("nvcc", v.nvcc), io("has_unversioned_imports", v.has_unversioned_imports);
 }
 
+void fields(auto& io, Is<DeviceCode> auto& v) {
+  io("targets", v.targets), io("rare_targets", v.rare_targets), io("is_whole", v.is_whole);
+}
+
 void fields(auto& io, Is<UnmetImport> auto& v) {
   io("symbol", v.symbol), io("version", v.version), io.library("provider", v.provider),
       io("is_other_abi", v.is_other_abi);
@@ -96,6 +100,7 @@ void fields(auto& io, Is<Library> auto& v) {
   io("version", v.version), io("version_source", v.version_source), io("is_program", v.is_program), io("file", v.file);
   io("installation", v.installation), io("load", v.load), io("needs", v.needs), io("cuda", v.cuda);
   io("cxx_abi", v.cxx_abi), io("compiler", v.compiler), io("is_stub", v.is_stub), io("bindings", v.bindings);
+  io("device_code", v.device_code), io("package", v.package);
 }
 
 void fields(auto& io, Is<Finalisation> auto& v) { io.library("order", v.order), io("current", v.current); }
@@ -195,6 +200,19 @@ void fields(auto& io, Is<QuotedReport> auto& v) {
   io("fixes", v.fixes);
 }
 
+void fields(auto& io, Is<Gpu> auto& v) { io("name", v.name), io("architecture", v.architecture); }
+
+void fields(auto& io, Is<Requirement> auto& v) { io("name", v.name), io("versions", v.versions); }
+
+void fields(auto& io, Is<Package> auto& v) {
+  io("name", v.name), io("version", v.version), io("folder", v.folder), io("requirements", v.requirements);
+  io("hidden_copy", v.hidden_copy), io("overwritten_file", v.overwritten_file), io("overwritten_by", v.overwritten_by);
+}
+
+void fields(auto& io, Is<Survey> auto& v) {
+  io("glibc", v.glibc), io("gpus", v.gpus), io("interpreter", v.interpreter), io("packages", v.packages);
+}
+
 void fields(auto& io, Is<Snapshot> auto& v) {
   io("origin", v.origin), io("pid", v.pid), io("host", v.host), io("time", v.time), io("environment", v.environment);
   io("forked", v.forked), io("driver_started", v.driver_started), io("allocator", v.allocator);
@@ -205,7 +223,7 @@ void fields(auto& io, Is<Snapshot> auto& v) {
   io("recording", v.recording), io("ending", v.ending), io("focus", v.focus), io("fault_mappings", v.fault_mappings);
   io("exit_status", v.exit_status), io("gpu", v.gpu), io("packages", v.packages), io("others", v.others);
   io("quoted", v.quoted), io("dying_object", v.dying_object), io("kernel", v.kernel), io("look", v.look);
-  io("processor", v.processor), io("page_size", v.page_size);
+  io("processor", v.processor), io("page_size", v.page_size), io("survey", v.survey);
 }
 
 }  // namespace cuda_why

@@ -1,13 +1,18 @@
 #include "system/process.hpp"
 
+#include <fcntl.h>
+#include <poll.h>
+#include <pwd.h>
+#include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
+#include <chrono>
+#include <csignal>
 #include <cstdlib>
 
-#include <pwd.h>
-#include <sys/utsname.h>
 #include "support/error.hpp"
 #include "support/path.hpp"
 #include "support/text.hpp"
@@ -51,6 +56,38 @@ int become(const std::vector<std::string>& command) {
   const int status = errno == ENOENT ? kNoSuchCommand : kCannotExecute;
   complain(fmt::format("cannot run {}: {}", command.front(), last_system_error()));
   return status;
+}
+
+std::string output_of(const std::vector<std::string>& command, int seconds) {
+  constexpr size_t kMostOutput = 64 << 10;
+  std::array<int, 2> ends{};
+  if (find_on_path(command.front()).empty() || pipe2(ends.data(), O_CLOEXEC) != 0) return "";
+  const File reader(ends[0]);
+  File writer(ends[1]);
+  const pid_t child = fork();
+  if (child == 0) {
+    const File nothing(open("/dev/null", O_RDWR | O_CLOEXEC));
+    dup2(nothing.descriptor(), STDIN_FILENO);
+    dup2(writer.descriptor(), STDOUT_FILENO);
+    dup2(nothing.descriptor(), STDERR_FILENO);
+    _exit(become(command));
+  }
+  writer = File();
+  if (child < 0) return "";
+
+  using namespace std::chrono;
+  const auto deadline = steady_clock::now() + std::chrono::seconds(seconds);
+  std::string output(kMostOutput, '\0');
+  size_t size = 0;
+  for (ssize_t count = 1; count > 0; size += static_cast<size_t>(std::max<ssize_t>(count, 0))) {
+    const auto left = std::max<int64_t>(duration_cast<milliseconds>(deadline - steady_clock::now()).count(), 0);
+    pollfd wanted{.fd = reader.descriptor(), .events = POLLIN};
+    count = poll(&wanted, 1, static_cast<int>(left)) > 0 ? read(wanted.fd, &output[size], output.size() - size) : 0;
+  }
+  // One that is stuck in a driver cannot be waited for.
+  kill(child, SIGKILL);
+  waitpid(child, nullptr, WNOHANG);
+  return output.substr(0, size);
 }
 
 bool survives(const std::function<void()>& attempt) {

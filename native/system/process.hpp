@@ -16,6 +16,9 @@ std::string find_on_path(const std::string& program);  // Empty if it is not the
 // Replaces this process with a command from PATH. If that fails, says why and returns the status that a shell would.
 int become(const std::vector<std::string>& command);
 
+// What a command from PATH prints in its first seconds, after which it is killed. Empty if it is not there.
+std::string output_of(const std::vector<std::string>& command, int seconds);
+
 // Tries something in a child, and tells whether the child lived through it.
 bool survives(const std::function<void()>& attempt);
 

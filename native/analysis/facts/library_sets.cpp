@@ -1,5 +1,7 @@
 #include "analysis/facts/library_sets.hpp"
 
+#include "analysis/facts/packages.hpp"
+#include "knowledge/packages.hpp"
 #include "support/names.hpp"
 #include "support/path.hpp"
 #include "support/text.hpp"
@@ -157,15 +159,23 @@ std::optional<DriverProblem> find_driver_problem(const Snapshot& snapshot) {
   if (stray != nullptr) return DriverProblem{DriverProblem::mixed_parts, driver, stray};
   if (is_compat && version.is_older_than(kernel)) return DriverProblem{DriverProblem::old_compat, driver};
   if (!is_compat && version.differs_from(kernel)) return DriverProblem{DriverProblem::other_kernel_module, driver};
+  // These two are numbered as the toolkit is, and show its release where the runtime is static.
+  const std::string_view stems = is_environment(snapshot) ? "libcudart|libcublas|libnvrtc" : "libcudart";
   const Library* newer = find_where(snapshot.libraries, [&](const Library& runtime) {
-    return library_stem(runtime.path) == "libcudart" &&
+    return matches(library_stem(runtime.path), stems) &&
            version.major_part() < oldest_driver_for(Version(runtime.version).major_part());
   });
   return newer != nullptr ? std::optional(DriverProblem{DriverProblem::too_old, driver, newer}) : std::nullopt;
 }
 
+bool needs_cuda_of_cpu_pytorch(const Snapshot& snapshot, const std::string& missing) {
+  return matches(library_stem(missing), "libtorch_cuda*|libc10_cuda") && has_cpu_only_pytorch(snapshot);
+}
+
 // Nobody knows what Python, or a program that is not given, will have loaded; and the driver may be on another machine.
-bool may_be_supplied(const Snapshot& snapshot, const std::string& missing) {
+bool may_be_supplied(const Snapshot& snapshot, const Library& user, const std::string& missing) {
+  if ((is_environment(snapshot) && is_essential_need(user.path, missing)) || needs_cuda_of_cpu_pytorch(snapshot, missing))
+    return false;
   const std::string& program = snapshot.libraries.front().path;
   const Family* family = family_of_library(missing);
   const bool has_other = family != nullptr && first_copy(snapshot, library_stem(missing)) != nullptr;

@@ -30,7 +30,9 @@ struct DriverProblem {
 std::optional<DriverProblem> find_driver_problem(const Snapshot& snapshot);
 bool is_compat_driver(const Library& driver);
 
-bool may_be_supplied(const Snapshot& snapshot, const std::string& missing);  // By what `check` cannot see.
+bool needs_cuda_of_cpu_pytorch(const Snapshot& snapshot, const std::string& missing);
+// By what `check` cannot see.
+bool may_be_supplied(const Snapshot& snapshot, const Library& user, const std::string& missing);
 const Library* expected_provider(const Snapshot& snapshot, const Library& user, const UnmetImport& unmet);
 
 }  // namespace cuda_why

@@ -41,8 +41,9 @@ class Scene {
   std::string call;                         // The name of `api`, without "_v2" and the like.
   std::vector<HandleParameter> parameters;  // The handles that it takes.
 
-  // What is being asked about, when that is not the ending: a library, a need, a survived mistake or a bug.
+  // What is being asked about, when that is not the ending: a library, a need, a package, a mistake or a bug.
   const Library* suspect = nullptr;
+  const Package* package = nullptr;
   const std::string* missing = nullptr;
   const UnmetImport* unmet = nullptr;
   const Trouble* misuse = nullptr;

@@ -107,8 +107,7 @@ constexpr auto kBuildRules = std::to_array<Rule>({
      .fixes = {"Check that the kernel or hypervisor has the extension switched on (/proc/cpuinfo), and that the "
                "process did not move to another machine."}},
     {.id = {other, "return-address"}, .suggests = {signed_pointer_changed}, .responsible = Responsible::program,
-     .summary = "The return address of {site} was overwritten, and pointer authentication caught it. The CPU lacks "
-                "nothing.",
+     .summary = "{Site} found its return address overwritten, through pointer authentication. The CPU lacks nothing.",
      .fixes = {"Look for an overrun of a buffer on the stack, in a function that this one called. Build with "
                "-fsanitize=address to find the write."}},
     {.id = {other, "trap"}, .suggests = {instruction_is_trap}, .responsible = Responsible::program,

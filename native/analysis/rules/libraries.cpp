@@ -109,6 +109,10 @@ void meet_need(const Scene& scene, Advice& advice) {
   const Library* provider = provider_sought(scene);
   if (scene.missing != nullptr) {
     advice.summary = fmt::format("{} needs {}, which is not on its search path.", file_name(&user), *scene.missing);
+    const Package* package = package_called(scene.snapshot, user.package);
+    const auto wheels = package != nullptr ? absent_wheels(scene.snapshot, *package) : std::vector<const Requirement*>{};
+    if (!wheels.empty())
+      return advice.fixes.add("Install the wheels that {} asks for: {}", user.package, pip_install(scene.snapshot, wheels));
     if (provider != nullptr) advice.fixes.add("{}", how_to_rebuild(user));
     return advice.fixes.add("{}nstall {}, or add its folder to LD_LIBRARY_PATH.", provider != nullptr ? "Or i" : "I",
                             *scene.missing);
@@ -182,7 +186,8 @@ constexpr auto kLibraryRules = std::to_array<Rule>({
                 "other.",
      .fixes = {"Link that file with -lcudart, which binds it to one release, or build everything against one of "
                "them."}},
-    {.id = {duplicate_library, "several-runtimes"}, .about = About::oddity, .needs = {has_several_runtimes}},
+    {.id = {duplicate_library, "several-runtimes"}, .about = About::oddity, .needs = {has_several_runtimes},
+     .unless = {are_bundled_in_environment}},
 
     {.id = {driver_mismatch, "unmet-need"}, .about = About::need, .needs = {need_is_of_driver},
      .proves = {need_is_unmet}, .advise = meet_need},
@@ -190,6 +195,9 @@ constexpr auto kLibraryRules = std::to_array<Rule>({
     {.id = {library_mismatch, "unmet-need"}, .about = About::need, .needs = {need_is_of_cuda_library},
      .proves = {need_is_unmet}, .advise = meet_need},
 
+    {.id = {toolchain_mismatch, "cpu-pytorch"}, .about = About::need, .proves = {need_is_of_cuda_pytorch},
+     .summary = "An extension was built for PyTorch with CUDA, and the installed PyTorch is a CPU-only build.",
+     .fixes = {"Install a CUDA build of torch, or a CPU build of the extension."}},
     {.id = {toolchain_mismatch, "unmet-need"}, .about = About::need, .needs = {other_build_is_loaded},
      .proves = {need_is_unmet}, .advise = meet_need},
 

@@ -20,7 +20,8 @@ enum class About {
   ending,
   stall,    // Asked of the waits of a process that has not faulted.
   library,  // Asked of each library. A finding is a hazard for `check`, and elsewhere a warning.
-  oddity,   // The same, but never more than a warning.
+  package,  // Asked of each package of a Python environment.
+  oddity,   // Asked of both, and never more than a warning.
   need,     // Asked of each library or symbol that the loader will not find.
   misuse,   // Asked of each recorded mistake that the process survived.
   bug,      // Asked of each known bug that the installed versions have.
@@ -58,6 +59,7 @@ std::span<const Rule> handle_rules();
 std::span<const Rule> memory_rules();
 std::span<const Rule> library_rules();
 std::span<const Rule> build_rules();
+std::span<const Rule> package_rules();
 std::span<const Rule> hang_rules();
 std::span<const Rule> job_rules();
 std::span<const Rule> gpu_rules();

@@ -1,6 +1,7 @@
 // Which libraries are loaded, and whether they go together.
 #pragma once
 
+#include "analysis/facts/packages.hpp"
 #include "analysis/signs/ending.hpp"
 #include "support/version.hpp"
 
@@ -181,6 +182,12 @@ inline Answer has_several_runtimes(const Scene& scene) {
                 fmt::format("{} shared CUDA runtimes are loaded: {}.", names.size(), join(names, ", ")));
 }
 
+// Healthy environments have these, since some wheels carry a renamed copy of their own.
+inline Answer are_bundled_in_environment(const Scene& scene) {
+  const auto is_plain = [](const Library* copy) { return file_name(copy).starts_with("libcudart.so"); };
+  return is_environment(scene.snapshot) && std::ranges::count_if(suspected_runtimes(scene), is_plain) < 2;
+}
+
 // Symbol versions bind each library to the release that it was linked with. Wheels bundle renamed copies of one.
 inline Answer call_may_reach_wrong_runtime(const Scene& scene) {
   const auto copies = suspected_runtimes(scene);
@@ -235,6 +242,12 @@ inline Answer need_is_of_cuda_library(const Scene& scene) {
   const Library* provider = provider_sought(scene);
   if (scene.missing != nullptr) return provider == nullptr && family_of_library(*scene.missing) != nullptr;
   return provider != nullptr && family_of_library(provider->path) != nullptr;
+}
+
+inline Answer need_is_of_cuda_pytorch(const Scene& scene) {
+  if (scene.missing == nullptr || !needs_cuda_of_cpu_pytorch(scene.snapshot, *scene.missing)) return false;
+  return yes(observed, "{} needs {}, which the PyTorch in {} does not have.", file_name(scene.suspect), *scene.missing,
+             folder_of(*first_copy(scene.snapshot, "libtorch_python")));
 }
 
 inline Answer other_build_is_loaded(const Scene& scene) { return provider_sought(scene) != nullptr; }

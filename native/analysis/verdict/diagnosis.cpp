@@ -1,12 +1,11 @@
 #include "analysis/verdict/diagnosis.hpp"
 
 #include "analysis/verdict/group_id.hpp"
+#include "analysis/verdict/hazards.hpp"
 #include "analysis/verdict/stuck.hpp"
 
 namespace cuda_why {
 namespace {
-
-constexpr size_t kNamesListed = 6;
 
 // Whatever the cause, it helps to know who allocated the memory, and who queued the callback.
 void add_recorded_context(const Scene& scene, Finding& verdict) {
@@ -67,20 +66,6 @@ void repeat_report(const QuotedReport& report, Diagnosis& diagnosis) {
   diagnosis.group = is_id ? report.group : group_id(*diagnosis.scene, verdict);
 }
 
-void foresee_bugs(Scene& scene, Diagnosis& diagnosis) {
-  for (const KnownBug& bug : known_bugs()) {
-    scene.foreseen = bug.is_foreseen ? match_versions(bug, scene.snapshot) : std::nullopt;
-    if (!scene.foreseen || !scene.foreseen->is_checked || (scene.bug && scene.bug->bug == &bug)) continue;
-    Finding finding = judge(scene, About::bug).at(0);
-    if (finding.confidence == Confidence::possible) {
-      diagnosis.oddities.add("{}", finding.evidence.front());
-    } else {
-      diagnosis.hazards.push_back(std::move(finding));
-    }
-  }
-  scene.foreseen.reset();
-}
-
 void judge_ending(const Scene& scene, Diagnosis& diagnosis) {
   std::vector<Finding> findings = judge(scene, About::ending);
   Finding& verdict = diagnosis.verdict.emplace(std::move(findings.front()));
@@ -97,48 +82,6 @@ void judge_ending(const Scene& scene, Diagnosis& diagnosis) {
   if (verdict.next_step.empty() && verdict.confidence == Confidence::possible)
     verdict.next_step = general_next_step(scene);
   diagnosis.group = group_id(scene, verdict);
-}
-
-void judge_needs(Scene& scene, Diagnosis& diagnosis, std::vector<std::string>& excused) {
-  const auto add_hazard = [&] {
-    if (auto findings = judge(scene, About::need); !findings.empty())
-      diagnosis.hazards.push_back(std::move(findings.front()));
-  };
-  const Bindings& bindings = *scene.suspect->bindings;
-  for (const std::string& name : bindings.missing) {
-    scene.missing = &name;
-    may_be_supplied(scene.snapshot, name) ? add_once(excused, name) : add_hazard();
-  }
-  scene.missing = nullptr;
-  std::vector<const Library*> providers{nullptr};  // One hazard for each is enough.
-  for (const UnmetImport& unmet : bindings.unmet) {
-    const Library* provider = expected_provider(scene.snapshot, *scene.suspect, unmet);
-    if (has(providers, provider)) continue;
-    providers.push_back(provider);
-    scene.unmet = &unmet;
-    add_hazard();
-    if (unmet.is_other_abi) break;
-  }
-  scene.unmet = nullptr;
-}
-
-void judge_libraries(Scene& scene, Diagnosis& diagnosis) {
-  std::vector<std::string> excused;
-  for (const Library& library : scene.snapshot.libraries) {
-    scene.suspect = &library;
-    for (Finding& hazard : judge(scene, About::library)) diagnosis.hazards.push_back(std::move(hazard));
-    for (const Finding& oddity : judge(scene, About::oddity)) diagnosis.oddities.add("{}", oddity.evidence.front());
-    if (library.bindings) judge_needs(scene, diagnosis, excused);
-  }
-  scene.suspect = nullptr;
-  std::ranges::stable_sort(diagnosis.hazards, std::greater{}, &Finding::confidence);
-  if (excused.empty()) return;
-  const std::string& program = scene.snapshot.libraries.front().path;
-  const bool may_have_host = (program.empty() || is_python_interpreter(program)) &&
-                             scene.snapshot.origin == Origin::files &&
-                             excused != std::vector<std::string>{"libcuda.so.1"};
-  diagnosis.unchecked.add("Not found: {}.{}", some_of(excused, kNamesListed),
-                          may_have_host ? " If another file loads them first, name it with --with." : "");
 }
 
 // One call can be recorded in the runtime and again in the driver, and a handle's parts each on their own.
@@ -193,8 +136,7 @@ Diagnosis diagnose(Snapshot snapshot) {
     if (message.was_survived)
       diagnosis.survived.add("The job went on after: {}", abbreviate(before(whole_text(message), "\n"), 200));
   }
-  if (!scene->is_text()) foresee_bugs(*scene, diagnosis);
-  judge_libraries(*scene, diagnosis);
+  judge_hazards(*scene, diagnosis);
   if (scene->snapshot.recording) judge_misuses(*scene, diagnosis);
   for (const std::string& gap : scene->snapshot.gaps) diagnosis.unchecked.add("{}", gap);
   return diagnosis;

@@ -54,6 +54,20 @@ std::string needer_phrase(const Snapshot& snapshot, const Library& library) {
   return library.path + (has_needer ? ", needed by " + file_name(&snapshot.libraries[*library.load->needed_by]) : "");
 }
 
+std::string package_title(const Package& package) { return fmt::format("{} {}", package.name, package.version); }
+
+std::string gpu_phrase(const Gpu& gpu) {
+  return gpu.name.empty() ? fmt::format("an {} GPU", gpu.architecture) : fmt::format("the {} ({})", gpu.name, gpu.architecture);
+}
+
+std::string targets_phrase(const std::vector<std::string>& targets) {
+  std::vector<std::string> code;
+  std::vector<std::string> ptx;
+  for (const std::string& target : targets) (target.starts_with("sm_") ? code : ptx).push_back(target);
+  return fmt::format("{}, and {}", code.empty() ? "no code" : "code for " + join(code, " "),
+                     ptx.empty() ? "no PTX" : "PTX for " + join(ptx, " "));
+}
+
 std::string frame_title(const ViewFrame& frame) {
   const bool is_opaque = frame.function.empty() || frame.name.starts_with("libcudart_static_");
   if (!is_opaque) return short_name(frame.function);

@@ -29,7 +29,7 @@ std::string how_to_rebuild(const Library& library) {
                        file_name(&library), shell_quote(cache));
   if (is_installed_code(library.path))
     return fmt::format("Install a build of {} that was made for this environment, or build it from source in it.",
-                       file_name(&library));
+                       library.package.empty() ? file_name(&library) : library.package);
   return fmt::format("Rebuild {} with the toolkit and compiler flags of the program that loads it.",
                      file_name(&library));
 }
@@ -48,6 +48,18 @@ Sentences how_to_link(const Library& user, std::string_view stem, const Library*
   fixes.add("If you cannot relink it, add the dependency to the file: patchelf --add-needed {} {}",
             shell_quote(link_name(*provider)), shell_quote(user.path));
   return fixes;
+}
+
+std::string pip(const Snapshot& snapshot, const std::vector<std::string>& arguments) {
+  std::string command = shell_quote(snapshot.survey->interpreter) + " -m pip";
+  for (const std::string& argument : arguments) command += " " + shell_quote(argument);
+  return command;
+}
+
+std::string pip_install(const Snapshot& snapshot, const std::vector<const Requirement*>& requirements) {
+  std::vector<std::string> arguments{"install"};
+  for (const Requirement* each : requirements) arguments.push_back(each->name + each->versions);
+  return pip(snapshot, arguments);
 }
 
 std::string misuse_fix(const Snapshot& snapshot, const Life& life, std::string_view api) {

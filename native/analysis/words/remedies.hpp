@@ -18,6 +18,8 @@ std::string how_to_unload(const Library& library);  // How to stop the loader pi
 std::string how_to_rebuild(const Library& library);
 std::string how_to_preload(const std::string& path);
 Sentences how_to_link(const Library& user, std::string_view stem, const Library* provider);
+std::string pip(const Snapshot& snapshot, const std::vector<std::string>& arguments);  // A command, for its Python.
+std::string pip_install(const Snapshot& snapshot, const std::vector<const Requirement*>& requirements);
 std::string misuse_fix(const Snapshot& snapshot, const Life& life, std::string_view api);
 
 }  // namespace cuda_why

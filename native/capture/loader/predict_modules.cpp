@@ -21,19 +21,23 @@ bool is_program(const ElfFile& file) {
 
 class Prediction {
  public:
-  Prediction(const FileSystem& files, const Environment& environment) : files_(files), search_(files, environment) {
+  Prediction(const LoadPlan& plan, const FileSystem& files, const Environment& environment)
+      : plan_(plan), files_(files), search_(files, environment) {
     modules_.reserve(kMostPredicted);  // Chains point into it.
   }
 
-  std::vector<Module> run(const std::vector<std::string>& paths) {
-    const bool has_program = is_program(*open(paths.front()));
-    if (has_program) add(real_path(paths.front()));
+  std::vector<Module> run() {
+    const std::string& first = plan_.files.front().path;
+    const bool has_program = is_program(*open(first));
+    if (has_program) add(real_path(first));
     if (!has_program) modules_.emplace_back(files_).linkage.emplace();
     modules_.front().is_program = true;
     for (const std::string& preload : search_.preloads()) load(preload, modules_.front());
     load_dependencies();
-    for (const std::string& path : std::span(paths).subspan(has_program ? 1 : 0)) {
-      add(path.starts_with('/') ? path : normalise_path(real_path(".") + "/" + path));
+    for (const auto& [path, is_skipped_if_loaded, opens] : std::span(plan_.files).subspan(has_program ? 1 : 0)) {
+      if (is_skipped_if_loaded && is_loaded(base_name(path))) continue;
+      Module& module = add(path.starts_with('/') ? path : normalise_path(real_path(".") + "/" + path));
+      for (const std::string& name : opens) add_once(module.linkage->needed, name);
       load_dependencies();
     }
     for (size_t index = 0; index < modules_.size(); ++index) open_as_cuda_does(modules_[index]);
@@ -70,8 +74,12 @@ class Prediction {
     return module;
   }
 
+  bool is_loaded(const std::string& name) const {
+    return std::ranges::any_of(modules_, [&](const Module& known) { return provides(known, name); });
+  }
+
   bool load(const std::string& name, const Module& needer) {
-    if (std::ranges::any_of(modules_, [&](const Module& known) { return provides(known, name); })) return true;
+    if (is_loaded(name)) return true;
     const std::string path = search(name, needer);
     const size_t known = modules_.size();
     Module* module = path.empty() ? nullptr : &add(path);
@@ -91,6 +99,10 @@ class Prediction {
       }
       if (files_.open(step.path)) return step.path;
     }
+    for (const std::string& folder : plan_.last_resorts) {
+      std::string path = fmt::format("{}/{}", folder, name);
+      if (family_of_library(name) != nullptr && files_.open(path)) return path;
+    }
     return "";
   }
 
@@ -102,7 +114,9 @@ class Prediction {
 
   void open_as_cuda_does(const Module& opener) {
     const Family* family = family_of_library(opener.path);
-    if (family != nullptr ? family->id != "driver" : opener.cuda && opener.cuda->has_static_runtime)
+    // Python's packages may open the driver through ctypes.
+    const bool is_python = opener.is_program && is_python_interpreter(opener.path);
+    if (family != nullptr ? family->id != "driver" : is_python || (opener.cuda && opener.cuda->has_static_runtime))
       load("libcuda.so.1", opener);
     if (library_stem(opener.path) == "libcudnn") {
       Library library{.path = opener.path, .real_path = opener.real_path, .soname = opener.linkage->soname};
@@ -114,6 +128,7 @@ class Prediction {
     load_dependencies();
   }
 
+  const LoadPlan& plan_;
   const FileSystem& files_;
   const SearchPath search_;
   std::vector<Module> modules_;
@@ -122,9 +137,8 @@ class Prediction {
 
 }  // namespace
 
-std::vector<Module> predict_modules(const std::vector<std::string>& paths, const FileSystem& files,
-                                    const Environment& environment) {
-  return Prediction(files, environment).run(paths);
+std::vector<Module> predict_modules(const LoadPlan& plan, const FileSystem& files, const Environment& environment) {
+  return Prediction(plan, files, environment).run();
 }
 
 }  // namespace cuda_why

@@ -4,9 +4,19 @@
 
 namespace cuda_why {
 
+struct Opening {
+  std::string path;
+  bool is_skipped_if_loaded = false;  // If another file already has its name.
+  std::vector<std::string> opens;     // Libraries that it needs, but opens by itself.
+};
+
+struct LoadPlan {
+  std::vector<Opening> files;
+  std::vector<std::string> last_resorts;  // Folders in which packages look for a CUDA library that the loader misses.
+};
+
 // What the loader would load, in its order, for a program and for the libraries that it then opens. Nothing is run.
 // If the first file is not a program, a nameless one with no dependencies stands before it.
-std::vector<Module> predict_modules(const std::vector<std::string>& paths, const FileSystem& files,
-                                    const Environment& environment);
+std::vector<Module> predict_modules(const LoadPlan& plan, const FileSystem& files, const Environment& environment);
 
 }  // namespace cuda_why

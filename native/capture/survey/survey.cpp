@@ -1,4 +1,4 @@
-#include "capture/survey.hpp"
+#include "capture/survey/survey.hpp"
 
 #include "capture/live/live_process.hpp"
 #include "capture/loader/bindings.hpp"
@@ -6,8 +6,16 @@
 #include "capture/loader/predict_modules.hpp"
 #include "capture/loader/release.hpp"
 #include "capture/process.hpp"
+#include "capture/survey/distributions.hpp"
+#include "capture/survey/extensions.hpp"
+#include "capture/survey/gpus.hpp"
+#include "capture/survey/imports.hpp"
 #include "capture/targets/proc_files.hpp"
+#include "elf/build_facts.hpp"
+#include "gpu/device_code.hpp"
+#include "knowledge/known_bugs.hpp"
 #include "knowledge/libraries.hpp"
+#include "knowledge/packages.hpp"
 #include "support/error.hpp"
 #include "support/path.hpp"
 #include "support/text.hpp"
@@ -17,14 +25,52 @@
 namespace cuda_why {
 namespace {
 
-Snapshot describe(Snapshot snapshot, const std::vector<Module>& modules, const FileSystem& files) {
+Snapshot this_machine() {
+  return {.origin = Origin::files,
+          .host = host_name(),
+          .environment = parse_environment(proc_file("self/environ")),
+          .kernel_driver = kernel_driver_version(),
+          .gpu = gpu_model(),
+          .load_order_known = true};
+}
+
+void add_gpus(Snapshot& snapshot, const std::vector<std::string>& asked) {
+  std::vector<Gpu>& gpus = snapshot.survey->gpus;
+  for (const std::string& architecture : asked) gpus.push_back({.architecture = architecture});
+  if (asked.empty()) gpus = gpus_present(snapshot.environment, snapshot.gaps);
+  if (!gpus.empty()) snapshot.gpu = gpus.front().name;
+}
+
+Snapshot describe(Snapshot snapshot, const std::vector<Module>& modules, const FileSystem& files,
+                  const std::vector<std::string>& gpus) {
+  snapshot.processor = files.processor().architecture;
   snapshot.libraries = describe_libraries(modules, snapshot.load_order_known, files, snapshot.environment);
-  for (const Module& module : modules) describe_toolchain(snapshot.libraries[module.index], module);
   add_bindings(modules, snapshot.libraries);
   if (snapshot.load_order_known) explain_loads_of_providers(modules, files, snapshot.environment, snapshot.libraries);
-  snapshot.gaps = describe_missing_files(modules);
+  for (std::string& gap : describe_missing_files(modules)) snapshot.gaps.push_back(std::move(gap));
   snapshot.packages = installed_packages(snapshot.libraries, files);
+  snapshot.survey.emplace();
+  add_gpus(snapshot, gpus);
+  for (const Module& module : modules) {
+    Library& library = snapshot.libraries[module.index];
+    describe_toolchain(library, module);
+    if (module.file() == nullptr) continue;
+    if (is_libc(module.path)) snapshot.survey->glibc = read_glibc_version(*module.file());
+    if (module.cuda) library.device_code = gpu::read_device_code(*module.file(), module.local_path, snapshot.survey->gpus);
+  }
   return snapshot;
+}
+
+void add_packages(Snapshot& snapshot, const PythonInstall& python) {
+  const Distributions installed(python.folders);
+  for (Library& library : snapshot.libraries) library.package = installed.owner_of(library.path);
+  snapshot.python = Python{python.version};
+  snapshot.survey->interpreter = python.path;
+  snapshot.survey->packages = installed.packages(snapshot.libraries, this_processor());
+  for (const Package& package : snapshot.survey->packages) {
+    const std::string name = package_named(package.name);
+    if (!name.empty()) snapshot.packages[name] = release_of(package.version);
+  }
 }
 
 // The Python installation that holds the file, then that of the given interpreter, the active ones, and PATH's.
@@ -67,21 +113,36 @@ std::vector<std::string> pytorch_for(const std::string& path, const std::vector<
 
 }  // namespace
 
-Snapshot survey_file(const std::string& file, std::vector<std::string> hosts) {
+Snapshot survey_file(const std::string& file, std::vector<std::string> hosts, const std::vector<std::string>& gpus) {
   const FileSystem files({}, this_processor());
-  Snapshot snapshot{.origin = Origin::files,
-                    .host = host_name(),
-                    .environment = parse_environment(proc_file("self/environ")),
-                    .kernel_driver = kernel_driver_version(),
-                    .gpu = gpu_model(),
-                    .load_order_known = true};
+  Snapshot snapshot = this_machine();
   for (std::string& library : pytorch_for(file, hosts)) hosts.push_back(std::move(library));
-  hosts.push_back(file);
-  const std::vector<Module> modules = predict_modules(hosts, files, snapshot.environment);
-  return describe(std::move(snapshot), modules, files);
+  LoadPlan plan;
+  for (const std::string& host : hosts) plan.files.push_back({host});
+  plan.files.push_back({file});
+  const std::vector<Module> modules = predict_modules(plan, files, snapshot.environment);
+  if (hosts.empty() && is_python_interpreter(file) && !contains(base_name(file), ".so"))
+    snapshot.gaps.push_back(fmt::format("Its packages. To check those: cuda-why check --python {}", shell_quote(file)));
+  return describe(std::move(snapshot), modules, files, gpus);
 }
 
-Snapshot survey_process(int pid) {
+Snapshot survey_environment(const std::string& python, const std::vector<std::string>& gpus) {
+  PythonInstall interpreter;
+  try {
+    interpreter = find_interpreter(python);
+  } catch (const Error& error) {
+    throw Error("{}: {}", python, error.what());
+  }
+  const FileSystem files({}, this_processor());
+  Snapshot snapshot = this_machine();
+  const LoadPlan plan = plan_imports(interpreter, find_gpu_extensions(interpreter, files, snapshot.gaps), files);
+  const std::vector<Module> modules = predict_modules(plan, files, snapshot.environment);
+  snapshot = describe(std::move(snapshot), modules, files, gpus);
+  add_packages(snapshot, interpreter);
+  return snapshot;
+}
+
+Snapshot survey_process(int pid, const std::vector<std::string>& gpus) {
   if (!is_folder(fmt::format("/proc/{}", pid)) || has_ended(pid)) throw Error("there is no process {}", pid);
   const LiveProcess target(pid);
   if (target.facts.files.empty())
@@ -94,7 +155,7 @@ Snapshot survey_process(int pid) {
                    .kernel_driver = target.facts.kernel_driver,
                    .gpu = target.facts.gpu,
                    .load_order_known = process.knows_load_order()},
-                  process.modules(), process.file_system());
+                  process.modules(), process.file_system(), gpus);
 }
 
 }  // namespace cuda_why

@@ -1,0 +1,91 @@
+// What `check` finds in a Python environment's packages, and in the kernels of any file.
+#include "analysis/signs/packages.hpp"
+#include "analysis/rules/rule.hpp"
+#include "analysis/signs/device_code.hpp"
+
+namespace cuda_why {
+namespace {
+
+using enum Cause;
+
+template <BrokenPin::Kind kind>
+void install_what_is_pinned(const Scene& scene, Advice& advice) {
+  std::vector<const Requirement*> pins;
+  for (const BrokenPin& pin : broken_pins(scene.snapshot, *scene.package, kind)) pins.push_back(pin.requirement);
+  advice.fixes.add("{}", pip_install(scene.snapshot, pins));
+}
+
+void match_pytorch(const Scene& scene, Advice& advice) {
+  const Package& torch = *package_called(scene.snapshot, "torch");
+  advice.summary = fmt::format("{} was built for another PyTorch than this one, {}.", package_title(*scene.package), torch.version);
+  advice.fixes.add("Install the {} that was made for {}, from the index that torch came from.", scene.package->name,
+                   package_title(torch));
+}
+
+void restore_package(const Scene& scene, Advice& advice) {
+  const Package& package = *scene.package;
+  advice.summary = fmt::format("{} has replaced the libraries of {}.", package.overwritten_by, package_title(package));
+  advice.fixes.add("Keep only one of the two: {} && {}", pip(scene.snapshot, {"uninstall", package.overwritten_by}),
+                   pip(scene.snapshot, {"install", "--force-reinstall", "--no-deps", package.name + "==" + package.version}));
+}
+
+void install_gpu_build(const Scene& scene, Advice& advice) {
+  const std::string& name = scene.package->name;
+  advice.summary = fmt::format("The installed {} cannot use a GPU, and no other framework here can.", name);
+  if (name == "torch") {
+    advice.fixes.add("Uninstall torch, and install a CUDA build with the command from https://pytorch.org/get-started/locally/");
+  } else if (name == "jaxlib") {
+    advice.fixes.add("Add JAX's CUDA plugin: {}", pip(scene.snapshot, {"install", "jax[cuda12]==" + release_of(scene.package->version)}));
+  } else {
+    advice.fixes.add("{} && {}", pip(scene.snapshot, {"uninstall", name}),
+                     pip(scene.snapshot, {"install", name == "onnxruntime" ? "onnxruntime-gpu" : "tensorflow[and-cuda]"}));
+  }
+}
+
+void build_for_gpu(const Scene& scene, Advice& advice) {
+  const Library& library = *scene.suspect;
+  const Gpu& gpu = *unserved_gpus(scene).front();
+  const std::string name = library.package.empty() ? file_name(&library) : library.package;
+  advice.summary = fmt::format("{} has neither code nor PTX for {}: its kernels will fail with \"no kernel image is available\".",
+                               name, gpu_phrase(gpu));
+  if (is_installed_code(library.path))
+    advice.fixes.add("Install a build of {} that supports {}.", name, gpu.architecture);
+  if (is_framework_library(library.path)) return;
+  advice.fixes.add("{} it with nvcc -arch={}; for a PyTorch extension, set TORCH_CUDA_ARCH_LIST={}.",
+                   advice.fixes.empty() ? "Build" : "Or build", gpu.architecture, capability_of(gpu.architecture));
+  if (!jit_cache_folder(library.path).empty()) advice.fixes.add("{}", how_to_rebuild(library));
+}
+
+// clang-format off
+constexpr auto kPackageRules = std::to_array<Rule>({
+    {.id = {library_mismatch, "overwritten-wheel"}, .about = About::package, .needs = {was_overwritten, is_relied_on},
+     .proves = {was_overwritten}, .advise = restore_package},
+    {.id = {library_mismatch, "old-wheels"}, .about = About::package, .suggests = {has_broken_pin<BrokenPin::old_wheel>},
+     .summary = "Some of NVIDIA's wheels are of an older release than the package that uses them was built for.",
+     .advise = install_what_is_pinned<BrokenPin::old_wheel>},
+    {.id = {library_mismatch, "parts-of-jax"}, .about = About::package,
+     .suggests = {has_broken_pin<BrokenPin::part_of_jax>},
+     .summary = "JAX's packages are of different releases.", .advise = install_what_is_pinned<BrokenPin::part_of_jax>},
+    {.id = {toolchain_mismatch, "other-pytorch"}, .about = About::package,
+     .suggests = {has_broken_pin<BrokenPin::other_pytorch>, checks_for_other_cuda}, .advise = match_pytorch},
+    {.id = {setup, "cpu-only"}, .about = About::package, .needs = {is_cpu_build_beside_gpu},
+     .unless = {other_framework_uses_gpu}, .proves = {is_cpu_build_beside_gpu}, .advise = install_gpu_build},
+    {.id = {toolchain_mismatch, "no-code"}, .about = About::library, .needs = {lacks_code_for_a_gpu},
+     .unless = {serves_another_gpu_here}, .proves = {lacks_code_for_a_gpu}, .advise = build_for_gpu},
+
+    {.id = {library_mismatch, "left-over-wheel"}, .about = About::oddity, .needs = {was_overwritten},
+     .unless = {is_relied_on}},
+    {.id = {library_mismatch, "other-versions"}, .about = About::oddity, .needs = {has_broken_pin<BrokenPin::mild>}},
+    {.id = {duplicate_library, "hidden-package"}, .about = About::oddity, .needs = {hides_other_copy}},
+    {.id = {setup, "one-cpu-only"}, .about = About::oddity,
+     .needs = {is_cpu_build_beside_gpu, other_framework_uses_gpu}},
+    {.id = {toolchain_mismatch, "no-code-for-one"}, .about = About::oddity,
+     .needs = {lacks_code_for_a_gpu, serves_another_gpu_here}},
+});
+// clang-format on
+
+}  // namespace
+
+std::span<const Rule> package_rules() { return kPackageRules; }
+
+}  // namespace cuda_why

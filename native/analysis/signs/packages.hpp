@@ -1,0 +1,64 @@
+// Whether the packages of a Python environment go together. Each sign is about `Scene::package`.
+#pragma once
+
+#include "analysis/facts/packages.hpp"
+#include "analysis/signs/sign.hpp"
+#include "support/path.hpp"
+
+namespace cuda_why {
+
+template <BrokenPin::Kind kind>
+Answer has_broken_pin(const Scene& scene) {
+  if (scene.package == nullptr) return false;
+  std::vector<std::string> pins;
+  for (const BrokenPin& pin : broken_pins(scene.snapshot, *scene.package, kind))
+    pins.push_back(fmt::format("{}{} ({} is installed)", pin.requirement->name, pin.requirement->versions, pin.installed->version));
+  return yes_if(!pins.empty(), inferred, fmt::format("{} asks for {}.", package_title(*scene.package), some_of(pins, 4)));
+}
+
+// These two compare their CUDA with PyTorch's as they are imported. Other extensions may get by with a second runtime.
+inline Answer checks_for_other_cuda(const Scene& scene) {
+  const Package* torch = package_called(scene.snapshot, "torch");
+  if (torch == nullptr || !is_one_of(scene.package->name, {"torchvision", "torchaudio"})) return false;
+  const int own = cuda_major_of(scene.snapshot, *scene.package);
+  const int hosts = cuda_major_of(scene.snapshot, *torch);
+  return yes_if(own != 0 && hosts != 0 && own != hosts, inferred,
+                fmt::format("{} needs the runtime of CUDA {}, and {} that of CUDA {}.", package_title(*scene.package),
+                            own, package_title(*torch), hosts));
+}
+
+inline Answer was_overwritten(const Scene& scene) {
+  if (scene.package == nullptr || scene.package->overwritten_by.empty()) return false;
+  return yes(observed, "{} and {} both install {}, and the file there is now {}'s.", scene.package->name,
+             scene.package->overwritten_by, scene.package->overwritten_file, scene.package->overwritten_by);
+}
+
+inline Answer is_relied_on(const Scene& scene) {
+  if (const Package* requirer = requirer_of(scene.snapshot, *scene.package))
+    return yes(inferred, "{} asks for {}.", package_title(*requirer), scene.package->name);
+  return matches(scene.package->name, "onnxruntime-gpu|cupy*|tensorflow");
+}
+
+inline Answer hides_other_copy(const Scene& scene) {
+  if (scene.package == nullptr || scene.package->hidden_copy.empty()) return false;
+  const std::string& hidden = scene.package->hidden_copy;
+  return yes(observed, "{} in {} comes first on sys.path, and hides {} in {}.", package_title(*scene.package),
+             scene.package->folder, after(before(base_name(hidden), ".dist-info"), "-"), directory_of(hidden));
+}
+
+inline Answer is_cpu_build_beside_gpu(const Scene& scene) {
+  if (scene.package == nullptr || scene.snapshot.survey->gpus.empty() ||
+      build_of(scene.snapshot, *scene.package) != Build::cpu_only)
+    return false;
+  return yes(observed, "{} is a CPU-only build, so it will not use {}.", package_title(*scene.package),
+             gpu_phrase(scene.snapshot.survey->gpus.front()));
+}
+
+// Other packages often bring a CPU build of a second framework, for a small task.
+inline Answer other_framework_uses_gpu(const Scene& scene) {
+  return std::ranges::any_of(scene.snapshot.survey->packages, [&](const Package& other) {
+    return build_of(scene.snapshot, other) == Build::gpu;
+  });
+}
+
+}  // namespace cuda_why

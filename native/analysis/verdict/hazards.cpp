@@ -1,0 +1,113 @@
+#include "analysis/verdict/hazards.hpp"
+
+#include "analysis/facts/packages.hpp"
+#include "analysis/signs/device_code.hpp"
+
+namespace cuda_why {
+namespace {
+
+class HazardSearch {
+ public:
+  HazardSearch(Scene& scene, Diagnosis& diagnosis) : scene_(scene), snapshot_(scene.snapshot), diagnosis_(diagnosis) {}
+
+  void run() {
+    if (!scene_.is_text()) foresee_bugs();
+    for (const Library& library : snapshot_.libraries) judge_library(library);
+    if (snapshot_.survey) {
+      for (const Package& package : snapshot_.survey->packages) judge_package(package);
+    }
+    std::ranges::stable_sort(diagnosis_.hazards, std::greater{}, &Finding::confidence);
+    if (!excused_.empty()) tell_of_excused();
+  }
+
+ private:
+  // A package's files share their troubles, so it gets one hazard for each cause.
+  void add(Finding finding, const std::string& package) {
+    constexpr size_t kMostEvidence = 4;
+    const auto [known, is_new] = places_.try_emplace({package, finding.cause}, diagnosis_.hazards.size());
+    if (is_new || package.empty()) return diagnosis_.hazards.push_back(std::move(finding));
+    Finding& first = diagnosis_.hazards[known->second];
+    if (finding.confidence > first.confidence) std::swap(first, finding);
+    if (first.evidence.size() < kMostEvidence && finding.summary != first.summary) first.evidence.add("{}", finding.summary);
+    if (finding.rule != first.rule && !finding.fixes.empty()) first.fixes.add("{}", finding.fixes.front());
+  }
+
+  void foresee_bugs() {
+    for (const KnownBug& bug : known_bugs()) {
+      scene_.foreseen = bug.is_foreseen ? match_versions(bug, snapshot_) : std::nullopt;
+      if (!scene_.foreseen || !scene_.foreseen->is_checked || (scene_.bug && scene_.bug->bug == &bug)) continue;
+      Finding finding = judge(scene_, About::bug).at(0);
+      if (finding.confidence == Confidence::possible) {
+        diagnosis_.oddities.add("{}", finding.evidence.front());
+      } else {
+        add(std::move(finding), "");
+      }
+    }
+    scene_.foreseen.reset();
+  }
+
+  void judge_oddities() {
+    for (const Finding& oddity : judge(scene_, About::oddity)) {
+      for (const std::string& sentence : oddity.evidence) diagnosis_.oddities.add("{}", sentence);
+    }
+  }
+
+  void judge_library(const Library& library) {
+    scene_.suspect = &library;
+    for (Finding& hazard : judge(scene_, About::library)) add(std::move(hazard), library.package);
+    judge_oddities();
+    if (library.bindings) judge_needs(library);
+    if (!unserved_gpus(scene_).empty() && !library.device_code->is_whole)
+      diagnosis_.unchecked.add("Whether {} has code for the GPU: not all its kernels could be read.", file_name(&library));
+    scene_.suspect = nullptr;
+  }
+
+  void judge_needs(const Library& library) {
+    const auto add_hazard = [&] {
+      if (auto findings = judge(scene_, About::need); !findings.empty()) add(std::move(findings.front()), library.package);
+    };
+    for (const std::string& name : library.bindings->missing) {
+      scene_.missing = &name;
+      may_be_supplied(snapshot_, library, name) ? add_once(excused_, name) : add_hazard();
+    }
+    scene_.missing = nullptr;
+    std::vector<const Library*> providers{nullptr};  // One hazard for each is enough.
+    for (const UnmetImport& unmet : library.bindings->unmet) {
+      const Library* provider = expected_provider(snapshot_, library, unmet);
+      if (has(providers, provider)) continue;
+      providers.push_back(provider);
+      scene_.unmet = &unmet;
+      add_hazard();
+      if (unmet.is_other_abi) break;
+    }
+    scene_.unmet = nullptr;
+  }
+
+  void judge_package(const Package& package) {
+    scene_.package = &package;
+    for (Finding& hazard : judge(scene_, About::package)) add(std::move(hazard), package.name);
+    judge_oddities();
+    scene_.package = nullptr;
+  }
+
+  void tell_of_excused() {
+    constexpr size_t kNamesListed = 6;
+    const std::string& program = snapshot_.libraries.front().path;
+    const bool may_have_host = (program.empty() || is_python_interpreter(program)) && !is_environment(snapshot_) &&
+                               snapshot_.origin == Origin::files && excused_ != std::vector<std::string>{"libcuda.so.1"};
+    diagnosis_.unchecked.add("Not found: {}.{}", some_of(excused_, kNamesListed),
+                             may_have_host ? " If another file loads them first, name it with --with." : "");
+  }
+
+  Scene& scene_;
+  const Snapshot& snapshot_;
+  Diagnosis& diagnosis_;
+  std::map<std::pair<std::string, Cause>, size_t> places_;  // In the list of hazards.
+  std::vector<std::string> excused_;                        // Libraries that were not found, but may be supplied.
+};
+
+}  // namespace
+
+void judge_hazards(Scene& scene, Diagnosis& diagnosis) { HazardSearch(scene, diagnosis).run(); }
+
+}  // namespace cuda_why

@@ -1,0 +1,134 @@
+#include "capture/survey/distributions.hpp"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "knowledge/known_bugs.hpp"
+#include "knowledge/packages.hpp"
+#include "support/path.hpp"
+#include "support/pattern.hpp"
+#include "support/text.hpp"
+#include "system/file.hpp"
+
+namespace cuda_why {
+namespace {
+
+constexpr size_t kMostInstalled = 8192;
+constexpr size_t kLargestMetadata = 16 << 20;
+constexpr size_t kMostRequirements = 1024;
+
+// A Requires-Dist line.
+struct Wish {
+  size_t owner;
+  Requirement requirement;
+  std::string extras;      // That it asks of the other.
+  std::string only_extra;  // Of its own package, without which it does not apply.
+};
+
+// Markers are not evaluated. A line is left out if its marker may be for another system or another Python.
+bool applies_here(std::string_view marker, const Processor& processor) {
+  if (contains_any(marker, {"python_", "implementation"})) return false;
+  const bool names_system = contains_any(marker, {"sys_platform", "platform_system", "os_name"});
+  if (names_system && !contains(lower(marker), "linux")) return false;
+  return !contains(marker, "!=") &&
+         (!contains(marker, "platform_machine") || contains(marker, replace_all(processor.name, "-", "_")));
+}
+
+void read_wishes(const std::string& metadata, size_t owner, const Processor& processor, std::vector<Wish>& wishes) {
+  static const Pattern kLine =
+      R"(^Requires-Dist: *(?P<name>[\w.-]+) *(?:\[(?P<extras>[^]]*)])? *\(?(?P<versions>[^;()]*)\)? *;?(?P<marker>.*))";
+  static const Pattern kExtra = R"(extra *== *['"](?P<extra>[^'"]+))";
+  const std::string text = read_file(metadata + "/METADATA", kLargestMetadata).value_or("");
+  const std::vector<std::string_view> lines = split(before(text, "\n\n"), "\r\n");
+  for (const std::string_view line : first_few(lines, kMostRequirements)) {
+    const auto match = kLine.find(line);
+    const std::string name = match ? normal_package_name((*match)["name"]) : "";
+    if (!is_gpu_package(name) || !applies_here((*match)["marker"], processor)) continue;
+    const auto extra = kExtra.find((*match)["marker"]);
+    wishes.push_back({owner, {name, std::string(trim((*match)["versions"]))}, std::string((*match)["extras"]),
+                      extra ? std::string((*extra)["extra"]) : ""});
+  }
+}
+
+// Nothing records which extras were installed. A framework's own lowest version holds whichever they were.
+bool is_in_force(const Wish& wish, const std::string& owner, const std::vector<Wish>& all) {
+  if (wish.only_extra.empty()) return true;
+  return (is_gpu_package(owner) && contains(wish.requirement.versions, ">=")) ||
+         std::ranges::any_of(all, [&](const Wish& other) {
+           return other.only_extra.empty() && other.requirement.name == owner &&
+                  has(split(other.extras, ", "), wish.only_extra);
+         });
+}
+
+}  // namespace
+
+Distributions::Distributions(const std::vector<std::string>& folders) {
+  for (const std::string& folder : folders) {
+    for (const std::string& entry : list_directory(folder)) {
+      if (!entry.ends_with(".dist-info") || installed_.size() == kMostInstalled) continue;
+      const std::string_view stem = before(entry, ".dist-info");
+      installed_.push_back({{normal_package_name(before(stem, "-")), std::string(after(stem, "-")), folder},
+                            fmt::format("{}/{}", folder, entry)});
+      read_record(installed_.size() - 1);
+    }
+  }
+}
+
+// Each line is "path,hash,size".
+void Distributions::read_record(size_t owner) {
+  const std::string record = read_file(installed_[owner].metadata + "/RECORD", kLargestMetadata).value_or("");
+  for (const std::string_view line : split(record, "\r\n")) {
+    const std::string_view path = before(line, ",");
+    if (path.ends_with(".so") || contains(path, ".so."))
+      add_claim(fmt::format("{}/{}", installed_[owner].package.folder, path),
+                {owner, std::string(line.substr(line.rfind(',') + 1))});
+  }
+}
+
+// pip lets the later of two packages replace the other's file. Its size tells whose it is now.
+void Distributions::add_claim(const std::string& path, Claim claim) {
+  const auto [known, is_new] = libraries_.try_emplace(path, claim);
+  const auto file = is_new || known->second.size == claim.size ? std::nullopt : File::try_open(path);
+  if (!file) return;
+  const std::string size = std::to_string(file->size());
+  if (claim.size == size) std::swap(known->second, claim);
+  Package& loser = installed_[claim.owner].package;
+  if (known->second.size != size || !loser.overwritten_file.empty()) return;
+  loser.overwritten_file = path;
+  loser.overwritten_by = installed_[known->second.owner].package.name;
+}
+
+std::string Distributions::owner_of(const std::string& library) const {
+  const auto found = libraries_.find(normalise_path(library));
+  return found != libraries_.end() ? installed_[found->second.owner].package.name : "";
+}
+
+std::vector<Package> Distributions::packages(const std::vector<Library>& libraries, const Processor& processor) const {
+  std::set<std::string> owners;
+  for (const Library& library : libraries) {
+    if (library.cuda || library.needs || library.device_code) owners.insert(library.package);
+  }
+  std::vector<Package> packages;
+  std::vector<Wish> wishes;
+  for (const auto& [package, metadata] : installed_) {
+    const bool is_left_over = package.overwritten_by == package.name;
+    const bool matters =
+        is_gpu_package(package.name) || owners.contains(package.name) || !package_named(package.name).empty();
+    if (is_left_over || !matters) continue;
+    if (const auto first = std::ranges::find(packages, package.name, &Package::name); first != packages.end()) {
+      if (first->version != package.version && first->folder != package.folder) first->hidden_copy = metadata;
+      continue;
+    }
+    read_wishes(metadata, packages.size(), processor, wishes);
+    packages.push_back(package);
+  }
+  for (const Wish& wish : wishes) {
+    Package& owner = packages[wish.owner];
+    const bool is_new = std::ranges::count(owner.requirements, wish.requirement.name, &Requirement::name) == 0;
+    if (is_new && is_in_force(wish, owner.name, wishes)) owner.requirements.push_back(wish.requirement);
+  }
+  return packages;
+}
+
+}  // namespace cuda_why

@@ -1,0 +1,33 @@
+// The installed packages of a Python environment, from their .dist-info folders.
+#pragma once
+
+#include "knowledge/processors/processor.hpp"
+
+namespace cuda_why {
+
+class Distributions {
+ public:
+  explicit Distributions(const std::vector<std::string>& folders);  // In the order of sys.path.
+
+  std::string owner_of(const std::string& library) const;  // Empty if none lists it.
+  // Those that have to do with GPUs, or own one of these libraries.
+  std::vector<Package> packages(const std::vector<Library>& libraries, const Processor& processor) const;
+
+ private:
+  struct Installed {
+    Package package;
+    std::string metadata;  // Its .dist-info folder.
+  };
+  struct Claim {
+    size_t owner;  // Into `installed_`.
+    std::string size;
+  };
+
+  void read_record(size_t owner);
+  void add_claim(const std::string& path, Claim claim);
+
+  std::vector<Installed> installed_;
+  std::map<std::string, Claim> libraries_;  // By path.
+};
+
+}  // namespace cuda_why

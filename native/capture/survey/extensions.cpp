@@ -1,0 +1,105 @@
+#include "capture/survey/extensions.hpp"
+
+#include <fmt/core.h>
+
+#include <filesystem>
+#include <set>
+
+#include "elf/linkage.hpp"
+#include "elf/symbols.hpp"
+#include "knowledge/libraries.hpp"
+#include "support/path.hpp"
+#include "support/text.hpp"
+#include "system/file.hpp"
+
+namespace cuda_why {
+namespace {
+
+constexpr size_t kMostEntriesWalked = 500'000;
+constexpr size_t kMostExtensions = 1024;
+constexpr int kDeepestPackage = 12;
+
+// NVIDIA's wheels hold no extension, and headers are most of PyTorch's files.
+bool may_be_package(std::string_view name) {
+  return std::ranges::all_of(name, is_word_character) && !is_one_of(name, {"__pycache__", "include", "nvidia"});
+}
+
+class Walk {
+ public:
+  Walk(const PythonInstall& python, const FileSystem& files) : python_(python), files_(files) {}
+
+  std::vector<std::string> found;
+  std::vector<std::string> unreadable;
+  bool is_cut_short() const { return entries_ >= kMostEntriesWalked || found.size() >= kMostExtensions; }
+
+  // The first package of a name hides the others. A source folder may hold anything beside its packages.
+  void add_top_level(const std::string& path, bool is_among_packages) {
+    const bool is_package = exists(path + "/__init__.py");
+    if (is_package && !imported_.insert(base_name(path)).second) return;
+    if (!is_folder(path)) return add_file(path);
+    if ((is_package || is_among_packages) && may_be_package(base_name(path))) add_folder(path, 0);
+  }
+
+ private:
+  void add_folder(const std::string& folder, int depth) {
+    std::set<std::string> inner;
+    std::set<std::string> libraries;
+    std::error_code error;
+    for (std::filesystem::directory_iterator each(folder, error), end; each != end && !is_cut_short(); each.increment(error)) {
+      ++entries_;
+      const std::string name = each->path().filename();
+      if (name.ends_with(".so")) libraries.insert(each->path());
+      if (may_be_package(name) && each->is_directory(error)) inner.insert(each->path());
+    }
+    for (const std::string& path : libraries) add_file(path);
+    for (const std::string& path : inner) {
+      if (depth < kDeepestPackage) add_folder(path, depth + 1);
+    }
+  }
+
+  void add_file(const std::string& path) {
+    const std::string name = base_name(path);
+    const std::string_view tag = before(after(name, ".cpython-"), "-");
+    if (!name.ends_with(".so") || is_cut_short() || (!tag.empty() && tag != python_.tag)) return;
+    const auto file = ElfFile::open(path);
+    if (!file && is_framework_library(path)) unreadable.push_back(path);
+    if (file && &file->processor() == &files_.processor() && file->segment(PT_LOAD) != nullptr && is_wanted(*file, name))
+      found.push_back(path);
+  }
+
+  // Other libraries are alternatives or helpers, which count only if an extension needs them.
+  static bool is_wanted(const ElfFile& file, const std::string& name) {
+    const std::vector<std::string> needed = read_linkage(file).needed;
+    if (std::ranges::any_of(needed, is_framework_library) ||
+        matches(name, "libtorch_global_deps.so|xla_cuda_plugin.so|libonnxruntime_providers_cuda.so"))
+      return !contains(name, "_test");
+    const auto is_nvidias = [](const std::string& library) { return family_of_library(library) != nullptr; };
+    return (std::ranges::any_of(needed, is_nvidias) || !file.section(".nv_fatbin").bytes.empty()) &&
+           SymbolTable(file, ".dynsym").defined(fmt::format("PyInit_{}", before(name, ".")));
+  }
+
+  const PythonInstall& python_;
+  const FileSystem& files_;
+  std::set<std::string> imported_;
+  size_t entries_ = 0;
+};
+
+}  // namespace
+
+std::vector<std::string> find_gpu_extensions(const PythonInstall& python, const FileSystem& files,
+                                             std::vector<std::string>& gaps) {
+  Walk walk(python, files);
+  for (const std::string& folder : python.folders) {
+    const std::vector<std::string> names = list_directory(folder);
+    const bool has_packages = std::ranges::any_of(names, [](const auto& name) { return name.ends_with(".dist-info"); });
+    for (const std::string& name : names) walk.add_top_level(fmt::format("{}/{}", folder, name), has_packages);
+  }
+  for (const std::string& package : python.editable) walk.add_top_level(package, true);
+  if (walk.is_cut_short())
+    gaps.push_back(fmt::format("The search for extensions stopped at its limit of {} files or {} extensions.",
+                               kMostEntriesWalked, kMostExtensions));
+  if (!walk.unreadable.empty()) gaps.push_back(fmt::format("Damaged or unreadable: {}.", some_of(walk.unreadable, 4)));
+  return std::move(walk.found);
+}
+
+}  // namespace cuda_why

@@ -1,0 +1,118 @@
+#include "capture/survey/interpreter.hpp"
+
+#include <elf.h>
+
+#include <filesystem>
+#include <map>
+
+#include "support/error.hpp"
+#include "support/path.hpp"
+#include "support/pattern.hpp"
+#include "support/text.hpp"
+#include "system/file.hpp"
+#include "system/process.hpp"
+
+namespace cuda_why {
+namespace {
+
+constexpr size_t kLargestSettings = 1 << 20;
+constexpr size_t kMostFolders = 256;
+
+using Settings = std::map<std::string, std::string>;
+
+Settings read_settings(const std::string& path) {
+  Settings settings;
+  const std::string text = read_file(path, kLargestSettings).value_or("");
+  for (const std::string_view line : split(text, "\n")) settings[lower(trim(before(line, "=")))] = trim(after(line, "="));
+  return settings;
+}
+
+std::string absolute_path(const std::string& path) { return normalise_path(std::filesystem::path(real_path(".")) / path); }
+
+// "3.12" or "3.14t": from the file's own name, the environment's settings, or the only standard library there is.
+std::string short_version(const std::string& file, const std::string& stated, const std::string& prefix) {
+  static const Pattern kVersion = R"(^(?:(?:platform-)?python)?(?P<version>3\.\d+t?))";
+  std::vector<std::string> names{base_name(file), stated};
+  for (const std::string& name : list_directory(prefix + "/lib")) {
+    if (exists(fmt::format("{}/lib/{}/os.py", prefix, name))) names.push_back(name);
+  }
+  for (const std::string& name : names) {
+    if (const auto match = kVersion.find(name)) return std::string((*match)["version"]);
+  }
+  return "";
+}
+
+void add_folder(PythonInstall& python, const std::string& folder) {
+  const auto is_same = [&](const std::string& known) { return is_same_file(known, folder); };
+  if (python.folders.size() < kMostFolders && is_folder(folder) && std::ranges::none_of(python.folders, is_same))
+    python.folders.push_back(absolute_path(folder));
+}
+
+// Its MAPPING line gives each package's folder in quotes.
+void add_editable(PythonInstall& python, const std::string& finder) {
+  const std::string text = read_file(finder, kLargestSettings).value_or("");
+  for (const std::string_view part : split(before(after(text, "\nMAPPING"), "\n"), "'\"")) {
+    if (part.starts_with('/') && python.editable.size() < kMostFolders) python.editable.emplace_back(part);
+  }
+}
+
+void add_site(PythonInstall& python, const std::string& folder) {
+  add_folder(python, folder);
+  for (const std::string& name : list_directory(folder)) {
+    const std::string path = fmt::format("{}/{}", folder, name);
+    if (matches(name, "__editable__*_finder.py")) add_editable(python, path);
+    const std::string text = name.ends_with(".pth") ? read_file(path, kLargestSettings).value_or("") : "";
+    for (const std::string_view line : split(text, "\r\n")) {
+      if (!starts_with_any(line, {"#", "import ", "import\t"})) add_folder(python, std::filesystem::path(folder) / trim(line));
+    }
+  }
+}
+
+void add_prefix(PythonInstall& python, const std::string& prefix, const std::string& version) {
+  for (const char* lib : {"lib64", "lib"}) add_site(python, fmt::format("{}/{}/python{}/site-packages", prefix, lib, version));
+}
+
+// Debian and Fedora each keep what pip installs under /usr/local.
+void add_system_sites(PythonInstall& python, const std::string& prefix, const std::string& version) {
+  if (environment_variable("PYTHONNOUSERSITE").empty()) {
+    const std::string base = environment_variable("PYTHONUSERBASE");
+    add_prefix(python, base.empty() ? environment_variable("HOME") + "/.local" : base, version);
+  }
+  const std::string debians = prefix + "/lib/python3/dist-packages";
+  if (is_folder(debians)) {
+    add_site(python, fmt::format("{}/local/lib/python{}/dist-packages", prefix, version));
+    return add_site(python, debians);
+  }
+  if (prefix == "/usr") add_prefix(python, "/usr/local", version);
+  add_prefix(python, prefix, version);
+}
+
+}  // namespace
+
+PythonInstall find_interpreter(const std::string& path) {
+  if (is_folder(path)) throw Error("it is a folder; give the interpreter, such as its bin/python");
+  if (File::open(path).start(SELFMAG) != ELFMAG)
+    throw Error("it is a script, not Python itself; give what this prints: python -c 'import sys; print(sys.executable)'");
+  PythonInstall python{.path = absolute_path(path)};
+  const std::string own_prefix = directory_of(directory_of(python.path));
+  Settings settings = read_settings(own_prefix + "/pyvenv.cfg");
+  const bool is_virtual = settings.contains("home");
+  const std::string home = std::string(before(environment_variable("PYTHONHOME"), ":"));
+  const bool is_copy = is_virtual && !std::filesystem::is_symlink(python.path);
+  const std::string base = !home.empty() ? home : directory_of(is_copy ? settings["home"] : directory_of(real_path(path)));
+
+  const std::string stated = settings.contains("version") ? settings["version"] : settings["version_info"];
+  const std::string version = short_version(real_path(path), stated, base);
+  if (version.empty() || !contains(base_name(python.path) + base_name(real_path(path)), "python"))
+    throw Error("it is not a CPython 3 interpreter; to check a program, leave out --python");
+  python.version = stated.starts_with(version + ".") ? before(stated, ".final") : version;
+  python.tag = replace_all(version, ".", "");
+
+  const std::string listed = environment_variable("PYTHONPATH");
+  for (const std::string_view folder : split(listed, ":")) add_folder(python, std::string(folder));
+  if (is_virtual) add_prefix(python, own_prefix, version);
+  if (!is_virtual || lower(settings["include-system-site-packages"]) == "true") add_system_sites(python, base, version);
+  return python;
+}
+
+}  // namespace cuda_why
