@@ -6,6 +6,7 @@
 #include "report/json_parts.hpp"
 #include "report/json_report.hpp"
 #include "report/page.hpp"
+#include "support/path.hpp"
 #include "support/text.hpp"
 
 namespace cuda_why {
@@ -54,6 +55,26 @@ void write_summary(Page& page, const Snapshot& snapshot) {
   }
 }
 
+// The copy of each CUDA library that is loaded, by folder.
+void write_winners(Page& page, const Snapshot& snapshot) {
+  std::map<std::string, std::vector<const Library*>> folders;
+  for (const Library& library : snapshot.libraries) {
+    if (family_of_library(library.path) != nullptr) folders[folder_of(library)].push_back(&library);
+  }
+  if (!folders.empty()) page.heading("CUDA libraries");
+  for (const auto& [folder, libraries] : folders) {
+    page.add("  ").line(folder);
+    for (const Library* library : libraries) {
+      const auto& load = library->load;
+      page.add("    ").add(release_name(*library));
+      if (load && load->rule == LoadRule::ld_library_path) page.add(", through LD_LIBRARY_PATH");
+      if (load && load->shadowed && !load->shadowed->empty())
+        page.add(", ahead of the one in " + directory_of(load->shadowed->front()), Style::faint);
+      page.line();
+    }
+  }
+}
+
 }  // namespace
 
 std::string check_report(const Diagnosis& diagnosis, Format format) {
@@ -73,13 +94,7 @@ std::string check_report(const Diagnosis& diagnosis, Format format) {
   write_summary(page, snapshot);
   page.bullets("Warnings", diagnosis.oddities);
   page.bullets("Not checked", diagnosis.unchecked);
-  Sentences found;
-  for (const Library& library : snapshot.libraries) {
-    if (family_of_library(library.path) == nullptr) continue;
-    const bool hides = library.load && library.load->shadowed && !library.load->shadowed->empty();
-    found.add("{}{}", provenance(library), hides ? ", ahead of " + library.load->shadowed->front() : "");
-  }
-  page.bullets("CUDA libraries", found);
+  write_winners(page, snapshot);
   return page.text();
 }
 

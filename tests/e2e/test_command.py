@@ -69,9 +69,9 @@ def test_wrong_usage(arguments):
 
 def test_a_core_of_another_architecture(crashed, tmp_path):
     core = bytearray(crashed("unlinked-pool").read_bytes())
-    core[18] = 183
+    core[18] = 21
     (tmp_path / "core").write_bytes(core)
-    assert "another architecture (aarch64)" in refusal(tmp_path / "core")
+    assert "another architecture (ppc64" in refusal(tmp_path / "core")
 
 
 def test_a_core_of_a_process_that_had_not_crashed(oddities, tmp_path):

@@ -132,5 +132,6 @@ struct RuleCase {
 };
 
 const std::vector<RuleCase>& rule_cases();
+std::vector<RuleCase> package_cases();  // Among those.
 
 }  // namespace cuda_why

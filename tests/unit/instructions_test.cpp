@@ -1,39 +1,47 @@
 #include <gtest/gtest.h>
 
-#include "capture/x86_64/faults.hpp"
 #include "decode/calls.hpp"
-#include "decode/describe.hpp"
 #include "decode/follow_argument.hpp"
+#include "support/bytes.hpp"
 
-namespace cuda_why::arch {
+namespace cuda_why {
 namespace {
 
 using namespace std::string_view_literals;
 
 constexpr Address kStart = 0x400000;
 constexpr unsigned kRbx = 3;
-constexpr unsigned kRdi = 5;
+constexpr unsigned kX19 = 19;
 
 struct Code final : Target {
-  explicit Code(std::string_view code) : bytes(code) {}
+  Code(std::string_view code, const Processor& processor) : bytes(code) { facts.processor = &processor; }
   size_t read(Address address, std::span<std::byte> out) const override {
     return slice(bytes, address - kStart).copy(reinterpret_cast<char*>(out.data()), out.size());
   }
   std::string_view bytes;
 };
 
-// The copies of rdi at the call with which the code ends.
-Copies copies_at_call(std::string_view bytes) {
-  const Code code(bytes);
-  return follow_argument(Memory(code), kStart, {kRdi}, kStart + bytes.size(), false).value().copies;
+// The copies of the first argument at the call with which the code ends.
+Copies copies_at_call(std::string_view bytes, const Processor& processor = x86_64_processor()) {
+  const Code code(bytes, processor);
+  return follow_argument(Memory(code), kStart, {processor.arguments[0]}, kStart + bytes.size(), false).value().copies;
 }
 
-std::optional<uint64_t> rdi_at_call(std::string_view bytes) {
-  const Code code(bytes);
-  Registers caller;
-  caller.set(kProgramCounter, kStart + bytes.size());
-  caller.set(kRbx, 0x1234);
-  return argument_at_call_site(Memory(code), kStart, caller, kRdi);
+// The first argument of that call, where the first callee-saved register holds 0x1234.
+std::optional<uint64_t> first_at_call(std::string_view bytes, const Processor& processor = x86_64_processor()) {
+  const Code code(bytes, processor);
+  Registers caller(processor);
+  caller.set(processor.program_counter, kStart + bytes.size());
+  caller.set(processor.link_register ? kX19 : kRbx, 0x1234);
+  return argument_at_call_site(Memory(code), kStart, caller, processor.arguments[0]);
+}
+
+Instruction described(std::string_view bytes, const Processor& processor = x86_64_processor()) {
+  return decoder_of(processor).describe(bytes, 0).value();
+}
+
+std::string words(std::initializer_list<uint32_t> instructions) {
+  return {reinterpret_cast<const char*>(instructions.begin()), instructions.size() * sizeof(uint32_t)};
 }
 
 #define CALL_RAX "\xff\xd0"
@@ -57,21 +65,49 @@ TEST(FollowArgument, SlotsAreCountedFromTheFramesEnd) {
 }
 
 TEST(CallSite, ArgumentsAreReplayed) {
-  EXPECT_EQ(rdi_at_call(RBX_TO_RDI CALL_RAX), 0x1234U);
-  EXPECT_EQ(rdi_at_call("\xbf\x07\x00\x00\x00" CALL_RAX ""sv), 7U);
+  EXPECT_EQ(first_at_call(RBX_TO_RDI CALL_RAX), 0x1234U);
+  EXPECT_EQ(first_at_call("\xbf\x07\x00\x00\x00" CALL_RAX ""sv), 7U);
 }
 
 TEST(CallSite, WhatMayHaveChangedIsNotReplayed) {
-  EXPECT_EQ(rdi_at_call(RBX_TO_RDI CLEAR_EBX CALL_RAX), std::nullopt);
-  EXPECT_EQ(rdi_at_call("\x74\x03" RBX_TO_RDI CALL_RAX), std::nullopt);  // A jump may have skipped the move.
+  EXPECT_EQ(first_at_call(RBX_TO_RDI CLEAR_EBX CALL_RAX), std::nullopt);
+  EXPECT_EQ(first_at_call("\x74\x03" RBX_TO_RDI CALL_RAX), std::nullopt);  // A jump may have skipped the move.
 }
 
 TEST(Instruction, ExtensionsAndTraps) {
-  EXPECT_EQ(describe_instruction("\x62\xf1\x7d\x48\xfe\xc1", 0)->extension, "AVX512F");
-  EXPECT_EQ(describe_instruction("\xc5\xf8\x57\xc0", 0)->extension, "AVX");
-  EXPECT_EQ(describe_instruction(RDI_TO_RBX, 0)->extension, "");
-  EXPECT_TRUE(describe_instruction("\x0f\x0b", 0)->is_trap);
+  EXPECT_EQ(described("\x62\xf1\x7d\x48\xfe\xc1").extension, "AVX512F");
+  EXPECT_EQ(described("\xc5\xf8\x57\xc0").extension, "AVX");
+  EXPECT_EQ(described(RDI_TO_RBX).extension, "");
+  EXPECT_TRUE(described("\x0f\x0b").is_trap);
+}
+
+const Processor& kArm = aarch64_processor();
+constexpr uint32_t kCallX8 = 0xd63f0100;
+constexpr uint32_t kX0ToX19 = 0xaa0003f3;
+constexpr uint32_t kX19ToX0 = 0xaa1303e0;
+constexpr uint32_t kClearW19 = 0x52800013;
+constexpr uint32_t kSkipOneIfX1IsZero = 0xb4000041;
+constexpr uint32_t kPushX0AndX1 = 0xa9bf07e0;  // stp x0, x1, [sp, #-16]!
+
+TEST(Aarch64, ArgumentsAreFollowed) {
+  EXPECT_EQ(copies_at_call(words({kX0ToX19, kCallX8, kCallX8}), kArm).registers, std::set{kX19});
+  EXPECT_TRUE(copies_at_call(words({kX0ToX19, kCallX8, kSkipOneIfX1IsZero, kClearW19, kCallX8}), kArm).registers.empty());
+  EXPECT_EQ(copies_at_call(words({kPushX0AndX1, kCallX8}), kArm).slots, std::set<int64_t>{-16});
+}
+
+TEST(Aarch64, CallSitesAreReplayed) {
+  EXPECT_EQ(first_at_call(words({kX19ToX0, kCallX8}), kArm), 0x1234U);
+  EXPECT_EQ(first_at_call(words({kX19ToX0, kClearW19, kCallX8}), kArm), std::nullopt);
+  EXPECT_EQ(first_at_call(words({kSkipOneIfX1IsZero, kX19ToX0, kCallX8}), kArm), std::nullopt);
+}
+
+TEST(Aarch64, ExtensionsAndTraps) {
+  EXPECT_EQ(described(words({0xb8210002}), kArm).extension, "LSE");  // ldadd w1, w2, [x0]
+  EXPECT_EQ(described(words({0x2598e3e0}), kArm).extension, "SVE");  // ptrue p0.s
+  EXPECT_EQ(described(words({0x4ea18400}), kArm).extension, "");     // add v0.4s, v0.4s, v1.4s
+  EXPECT_TRUE(described(words({0xd4207d00}), kArm).is_trap);         // brk #1000
+  EXPECT_FALSE(described(words({kX0ToX19}), kArm).is_trap);
 }
 
 }  // namespace
-}  // namespace cuda_why::arch
+}  // namespace cuda_why

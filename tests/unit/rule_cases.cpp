@@ -506,6 +506,9 @@ std::vector<RuleCase> all_cases() {
 
       {"other/extension-switched-off", likely, on_cpu({.text = "vaddps", .extension = "AVX"}),
        on_cpu({.text = "vpaddd", .extension = "AVX2"})},
+      {"other/return-address", likely, on_cpu({.text = "autiasp"}), on_cpu({.text = "ptrue p0.s", .extension = "SVE"})},
+      {"other/return-address", likely, log(gdb("SIGILL", "app!f") + "=> 0x7f0000001234 <f+4>: autiasp"),
+       log(gdb("SIGILL", "app!f") + "=> 0x7f0000001234 <f+4>: ptrue p0.s")},
       {"other/trap", likely, log(gdb("SIGILL", "app!f") + "=> 0x7f0000001234 <f+4>: ud2"),
        log(gdb("SIGILL", "app!f") + "=> 0x7f0000001234 <f+4>: vpaddd %ymm0,%ymm1,%ymm2")},
       {"teardown-order/daemon-thread", likely,
@@ -556,7 +559,11 @@ std::vector<RuleCase> all_cases() {
 }  // namespace
 
 const std::vector<RuleCase>& rule_cases() {
-  static const std::vector<RuleCase> cases = all_cases();
+  static const std::vector<RuleCase> cases = [] {
+    std::vector<RuleCase> all = all_cases();
+    std::ranges::move(package_cases(), std::back_inserter(all));
+    return all;
+  }();
   return cases;
 }
 

@@ -80,7 +80,7 @@ TEST(CInterface, ReportsAndFailsWithoutThrowing) {
     return 0;
   };
   EXPECT_EQ(cuda_why_capture("{", read_nothing, nullptr), nullptr);
-  EXPECT_EQ(cuda_why_capture(R"({"architecture":"aarch64"})", read_nothing, nullptr), nullptr);
+  EXPECT_EQ(cuda_why_capture(R"({"architecture":"riscv:rv64"})", read_nothing, nullptr), nullptr);
   EXPECT_PRED2(contains, cuda_why_error(), "another architecture");
 }
 

@@ -85,7 +85,7 @@ void identify_release(Library& library, const FileSystem& files, bool is_here) {
   const auto consider = [&](const std::string& version, std::string_view source) {
     const Version known(library.version);
     const Version offered(version);
-    const bool agrees = library.version.empty() || offered.major_part() == known.major_part();
+    const bool agrees = known.major_part() == 0 || offered.major_part() == known.major_part();
     if (!agrees || offered.known_parts() <= known.known_parts()) return;
     library.version = version;
     library.version_source = source;

@@ -69,7 +69,10 @@ void add_site(PythonInstall& python, const std::string& folder) {
 }
 
 void add_prefix(PythonInstall& python, const std::string& prefix, const std::string& version) {
-  for (const char* lib : {"lib64", "lib"}) add_site(python, fmt::format("{}/{}/python{}/site-packages", prefix, lib, version));
+  for (const std::string& lib : {prefix + "/lib64", prefix + "/lib"}) {
+    if (lib.ends_with("64") && is_same_file(lib, prefix + "/lib")) continue;
+    add_site(python, fmt::format("{}/python{}/site-packages", lib, version));
+  }
 }
 
 // Debian and Fedora each keep what pip installs under /usr/local.
