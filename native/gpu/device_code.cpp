@@ -60,12 +60,12 @@ std::optional<Image> as_cubin(std::string_view head) {
   return Image{is_specific ? target + "a" : target, size > head.size() || contains(head, ".text."), size};
 }
 
-bool may_begin_ptx(std::string_view bytes) { return starts_with_any(bytes, {"\n", "/", "."}); }
+bool may_begin_ptx(std::string_view bytes) { return bytes.starts_with('\n') || bytes.starts_with("//") || bytes.starts_with(".ver"); }
 
 std::optional<Image> as_ptx(std::string_view head) {
   static const Pattern kTarget = R"(\.version [\d.]+\s+\.target sm_(?P<gpu>\d{2,3}[af]?))";
   const std::string_view text = may_begin_ptx(head) ? c_string(head) : "";
-  const auto match = kTarget.find(text);
+  const auto match = contains(text, ".target") ? kTarget.find(text) : std::nullopt;
   if (!match) return std::nullopt;
   return Image{fmt::format("compute_{}", (*match)["gpu"]), text.size() == kHeadSize || contains(text, ".entry")};
 }
@@ -114,15 +114,16 @@ class Scanner {
     if (auto plain = as_plain(bytes.substr(0, kHeadSize))) return plain;
     const std::string_view first = slice(bytes, static_cast<uint8_t>(bytes.front()) >= 0xf0 ? 2 : 1);
     if (!first.starts_with(ELFMAG) && !may_begin_ptx(first)) return std::nullopt;
+    const auto unpack = [&](int wanted) {
+      return LZ4_decompress_safe_partial(bytes.data(), head_.data(), static_cast<int>(bytes.size()), wanted, wanted);
+    };
+    if (unpack(sizeof(Elf64_Ehdr)) < 0) return std::nullopt;
     // Nor does it mark its end, so a short one fails when more is asked of it than it has.
-    for (int wanted = kHeadSize; wanted >= 64; wanted -= wanted / 4) {
-      const int size = LZ4_decompress_safe_partial(bytes.data(), head_.data(), static_cast<int>(bytes.size()), wanted, kHeadSize);
-      if (size < 0) continue;
-      auto image = as_plain({head_.data(), static_cast<size_t>(size)});
-      if (image) image->stored_size = 0;
-      return image;
-    }
-    return std::nullopt;
+    int wanted = kHeadSize;
+    while (wanted > 0 && unpack(wanted) < 0) wanted -= wanted / 8 + 1;
+    auto image = as_plain({head_.data(), static_cast<size_t>(std::max(unpack(wanted), 0))});
+    if (image) image->stored_size = 0;
+    return image;
   }
 
   std::string head_ = std::string(kHeadSize, '\0');

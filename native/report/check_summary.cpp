@@ -60,7 +60,7 @@ std::vector<std::string> kernel_items(const Snapshot& snapshot) {
   for (const Library& library : snapshot.libraries) {
     if (library.device_code && !library.device_code->targets.empty()) libraries.push_back(&library);
   }
-  std::ranges::stable_partition(libraries, [](const Library* each) { return library_stem(each->path) == "libtorch_cuda"; });
+  std::stable_partition(libraries.begin(), libraries.end(), [](const Library* each) { return library_stem(each->path) == "libtorch_cuda"; });
   for (const Library* library : libraries) {
     const std::string owner = library->package.empty() ? file_name(library) : library->package;
     if (has(owners, owner)) continue;

@@ -19,6 +19,7 @@ CUDA_WHY = ROOT / "build/bin/cuda-why"
 SANITIZED = ROOT / "build-sanitize/bin/cuda-why"
 RECORDER = ROOT / "build/lib/cuda-why/libcuda_why_recorder.so"
 TIMEOUT = int(os.environ.get("CUDA_WHY_TEST_TIMEOUT", "240"))
+UNOPTIMISED = {**os.environ, "CMAKE_ARGS": "-DCMAKE_CXX_FLAGS_RELEASE=-O0"}  # Builds in half the time.
 PLUGIN = ROOT / "gdb_plugin/cuda_crash.py"
 
 
@@ -84,11 +85,11 @@ def environment(**changes):
 class Workshop:
     """A folder in which to build and crash a program, with the samples' shell variables."""
 
-    def __init__(self, folder, needs=("cuda",)):
-        self.folder, self.needs = folder, list(needs)
+    def __init__(self, folder, needs=("cuda",), is_emulated=False):
+        self.folder, self.needs, self.is_emulated = folder, list(needs), is_emulated
 
     def sample(self, **fields):
-        return Sample("test program", "", needs=self.needs, **fields)
+        return Sample("test program", "", needs=self.needs, is_emulated=self.is_emulated, **fields)
 
     def build(self, script):
         self.sample(build=f"PROGRAMS={shlex.quote(str(PROGRAMS))}\n{script}").make(self.folder)

@@ -1,6 +1,5 @@
 """`cuda-why check`, against the real loader and NVIDIA's real libraries."""
 
-import json
 import random
 import re
 import shutil
@@ -8,30 +7,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from helpers import CUDA_WHY, SANITIZED, Workshop, environment, refusal, run
+from checking import RPATH, RUNPATH, check, hazard, is_healthy
+from helpers import SANITIZED, Workshop, environment, refusal, run
 from runner import cuda_roots, dependency
 
-from schemas import validated
-
-RPATH, RUNPATH = "-Wl,--disable-new-dtags,-rpath,", "-Wl,--enable-new-dtags,-rpath,"
 EMPTY_MAIN = "echo 'int main() {}' > main.cpp\n"
-
-
-def check(*arguments, cwd=None, **variables):
-    result = run(CUDA_WHY, "check", "--json", *arguments, cwd=cwd, env=environment(**variables))
-    checked = validated(json.loads(result.stdout))
-    assert (result.returncode, result.stderr) == (3 if checked["hazards"] else 0, "")
-    return checked
-
-
-def hazard(*arguments, **options):
-    (only,) = check(*arguments, **options)["hazards"]
-    assert only["fixes"]
-    return only
-
-
-def is_healthy(*arguments, **options):
-    return check(*arguments, **options)["hazards"] == []
 
 
 def cublas(release):

@@ -6,7 +6,7 @@ import sys
 import zipfile
 
 import pytest
-from helpers import CUDA_WHY, ROOT, Workshop, cuda_why, environment, gdb, run
+from helpers import CUDA_WHY, ROOT, UNOPTIMISED, Workshop, cuda_why, environment, gdb, run
 from runner import dependency
 
 SUBCOMMANDS = ["frames", "libs", "handles", "batch", "run", "check", "gdb", "explain"]
@@ -21,7 +21,7 @@ def succeed(*command, **options):
 
 def pip_install(folder, requirement):
     succeed(sys.executable, "-m", "venv", folder)
-    succeed(folder / "bin/pip", "install", "-q", requirement, timeout=BUILD_TIME)
+    succeed(folder / "bin/pip", "install", "-q", requirement, env=UNOPTIMISED, timeout=BUILD_TIME)
     return folder
 
 

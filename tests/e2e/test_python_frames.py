@@ -36,6 +36,12 @@ def test_frames_are_those_of_pythons_own_traceback(minor, mode, workshop):
     assert not any("_PyEval" in (frame["function"] or "") for frame in diagnosis["frames"])
 
 
+@pytest.mark.parametrize("mode", ["plain", "thread"])
+def test_a_free_threaded_python(mode, workshop):
+    diagnosis = report(workshop.crash(f"{dependency('python_free_threaded')}/bin/python {SCRIPT} {mode}"))
+    assert python_frames(diagnosis) == json.loads(workshop.output.splitlines()[0])
+
+
 @each_version
 def test_a_stripped_interpreter_that_is_shutting_down(minor, workshop):
     workshop.build(f"strip {python(minor)} -o stripped")

@@ -70,7 +70,11 @@ int main(int argc, char** argv) {
   if (mode == "assert") assert(argc == 99);
   if (mode == "smash") smash(160);
   if (mode == "abort") std::abort();
+#ifdef __aarch64__
+  if (mode == "newest-cpu") asm volatile(".inst 0x2598e3e0");  // SVE's ptrue.
+#else
   if (mode == "newest-cpu") asm volatile(".byte 0x8f, 0xe8, 0x78, 0xc2, 0xc0, 0x01");  // XOP, which no current CPU has.
+#endif
   if (mode == "sleep") pause();
   if (mode == "reserved")
     return sum(static_cast<char*>(mmap(nullptr, 64 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) + (32 << 20),

@@ -122,8 +122,8 @@ void meet_need(const Scene& scene, Advice& advice) {
   if (unmet.is_other_abi) {
     advice.summary = fmt::format("{} and {} were built for different C++ ABIs, so {} will not resolve.",
                                  file_name(&user), file_name(provider), symbol);
-    advice.fixes.add("Compile {} with -D_GLIBCXX_USE_CXX11_ABI={}.", file_name(&user),
-                     contains(unmet.symbol, "cxx11") ? 0 : 1);
+    if (user.package.empty())
+      advice.fixes.add("Compile {} with -D_GLIBCXX_USE_CXX11_ABI={}.", file_name(&user), contains(unmet.symbol, "cxx11") ? 0 : 1);
   } else {
     const std::string wanted = symbol.empty()          ? "version " + unmet.version
                                : unmet.version.empty() ? symbol
@@ -132,6 +132,7 @@ void meet_need(const Scene& scene, Advice& advice) {
         fmt::format("{} needs {}, which {} does not have.", file_name(&user), wanted, provenance(*provider));
     if (provider->load && provider->load->shadowed && !provider->load->shadowed->empty())
       advice.fixes.add("{}", how_to_unload(*provider));
+    if (user.package.empty() || family_of_library(provider->path) != nullptr)
     advice.fixes.add("{} the {} that {} was built against.", advice.fixes.empty() ? "Use" : "Or use",
                      library_stem(provider->path), file_name(&user));
   }

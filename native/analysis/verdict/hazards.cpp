@@ -27,9 +27,9 @@ class HazardSearch {
     const auto [known, is_new] = places_.try_emplace({package, finding.cause}, diagnosis_.hazards.size());
     if (is_new || package.empty()) return diagnosis_.hazards.push_back(std::move(finding));
     Finding& first = diagnosis_.hazards[known->second];
+    if (scene_.package != nullptr) first.fixes = finding.fixes;  // Its metadata says better what to install.
     if (finding.confidence > first.confidence) std::swap(first, finding);
     if (first.evidence.size() < kMostEvidence && finding.summary != first.summary) first.evidence.add("{}", finding.summary);
-    if (finding.rule != first.rule && !finding.fixes.empty()) first.fixes.add("{}", finding.fixes.front());
   }
 
   void foresee_bugs() {

@@ -10,10 +10,13 @@
 namespace cuda_why {
 
 std::string file_name(const Library* library) {
-  return library != nullptr && !library->path.empty() ? base_name(library->path) : "the program";
+  if (library == nullptr || library->path.empty()) return "the program";
+  // Many packages call their extension _C.so.
+  const std::string name = base_name(library->path);
+  return library->package.empty() || name.starts_with("lib") ? name : fmt::format("{}'s {}", library->package, name);
 }
 
-std::string link_name(const Library& library) { return library.soname.empty() ? file_name(&library) : library.soname; }
+std::string link_name(const Library& library) { return library.soname.empty() ? base_name(library.path) : library.soname; }
 
 std::string release_name(const Library& library) {
   if (family_of_library(library.path) == nullptr) return file_name(&library);

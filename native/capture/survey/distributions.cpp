@@ -106,9 +106,7 @@ std::string Distributions::owner_of(const std::string& library) const {
 
 std::vector<Package> Distributions::packages(const std::vector<Library>& libraries, const Processor& processor) const {
   std::set<std::string> owners;
-  for (const Library& library : libraries) {
-    if (library.cuda || library.needs || library.device_code) owners.insert(library.package);
-  }
+  for (const Library& library : libraries) owners.insert(library.package);
   std::vector<Package> packages;
   std::vector<Wish> wishes;
   for (const auto& [package, metadata] : installed_) {

@@ -8,6 +8,7 @@
 #include "elf/linkage.hpp"
 #include "elf/symbols.hpp"
 #include "knowledge/libraries.hpp"
+#include "knowledge/packages.hpp"
 #include "support/path.hpp"
 #include "support/text.hpp"
 #include "system/file.hpp"
@@ -22,6 +23,19 @@ constexpr int kDeepestPackage = 12;
 // NVIDIA's wheels hold no extension, and headers are most of PyTorch's files.
 bool may_be_package(std::string_view name) {
   return std::ranges::all_of(name, is_word_character) && !is_one_of(name, {"__pycache__", "include", "nvidia"});
+}
+
+// Some packages have a library for each release of PyTorch or FFmpeg, and pick one as they run.
+bool is_one_of_several_builds(const std::string& path, const std::vector<std::string>& all) {
+  const auto without_numbers = [](std::string name) {
+    std::erase_if(name, is_digit);
+    return name;
+  };
+  return matches(base_name(path), "lib*[0-9]*.so|*torch[0-9]*|*ffmpeg[0-9]*") &&
+         std::ranges::any_of(all, [&](const std::string& other) {
+           return other != path && directory_of(other) == directory_of(path) &&
+                  without_numbers(other) == without_numbers(path);
+         });
 }
 
 class Walk {
@@ -42,6 +56,7 @@ class Walk {
 
  private:
   void add_folder(const std::string& folder, int depth) {
+    if (!walked_.insert(real_path(folder)).second) return;
     std::set<std::string> inner;
     std::set<std::string> libraries;
     std::error_code error;
@@ -81,6 +96,7 @@ class Walk {
   const PythonInstall& python_;
   const FileSystem& files_;
   std::set<std::string> imported_;
+  std::set<std::string> walked_;  // Links may lead to a folder again.
   size_t entries_ = 0;
 };
 
@@ -99,7 +115,18 @@ std::vector<std::string> find_gpu_extensions(const PythonInstall& python, const 
     gaps.push_back(fmt::format("The search for extensions stopped at its limit of {} files or {} extensions.",
                                kMostEntriesWalked, kMostExtensions));
   if (!walk.unreadable.empty()) gaps.push_back(fmt::format("Damaged or unreadable: {}.", some_of(walk.unreadable, 4)));
-  return std::move(walk.found);
+  std::vector<std::string> extensions;
+  std::vector<std::string> choosers;
+  for (const std::string& path : walk.found) {
+    if (is_one_of_several_builds(path, walk.found)) {
+      add_once(choosers, package_folder_of(path).empty() ? directory_of(path) : base_name(package_folder_of(path)));
+    } else {
+      extensions.push_back(path);
+    }
+  }
+  if (!choosers.empty())
+    gaps.push_back(fmt::format("Libraries of which a package picks one as it runs, in: {}.", some_of(choosers, 4)));
+  return extensions;
 }
 
 }  // namespace cuda_why

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
 #include "knowledge/libraries.hpp"
 #include "support/path.hpp"
 #include "support/text.hpp"
@@ -30,15 +32,35 @@ std::vector<std::string> libraries_of_jax(int cuda) {
           fmt::format("libcufft.so.{}", cuda - 1),    "libcudnn.so.9"};
 }
 
-// PyTorch and CuPy load what others depend on first, so that no search can put another copy in its place.
-std::vector<std::string> with_foundations(const std::vector<std::string>& names) {
-  std::vector<std::string> ordered;
-  for (const std::string& name : names) {
-    if (library_stem(name) == "libcublas") add_once(ordered, replace_all(name, "libcublas", "libcublasLt"));
-    if (family_of_library(name) != nullptr) add_once(ordered, name);
+class Wheels {
+ public:
+  Wheels(const PythonInstall& python, const FileSystem& files) : folders(wheel_folders(python)), files_(files) {}
+
+  const std::vector<std::string> folders;
+
+  void open(const std::string& name, LoadPlan& plan) const {
+    if (const std::string path = path_of(name); !path.empty()) plan.files.push_back({.path = path, .is_skipped_if_loaded = true});
   }
-  return ordered;
-}
+
+  // PyTorch and CuPy load what others depend on first, so that no search can put another copy in its place.
+  void open_needs_of(const std::string& path, LoadPlan& plan) {
+    const auto file = files_.open(path);
+    for (const std::string& name : file ? read_linkage(*file).needed : std::vector<std::string>{}) {
+      if (family_of_library(name) == nullptr || path_of(name).empty() || !opened_.insert(name).second) continue;
+      open_needs_of(path_of(name), plan);
+      open(name, plan);
+    }
+  }
+
+ private:
+  std::string path_of(const std::string& name) const {
+    const auto* folder = find_where(folders, [&](const std::string& each) { return files_.open(each + "/" + name); });
+    return folder != nullptr ? *folder + "/" + name : "";
+  }
+
+  const FileSystem& files_;
+  std::set<std::string> opened_;
+};
 
 enum class Turn { pytorchs_first, pytorch, jax, other };
 
@@ -51,26 +73,23 @@ Turn turn_of(const std::string& path) {
 }  // namespace
 
 LoadPlan plan_imports(const PythonInstall& python, std::vector<std::string> extensions, const FileSystem& files) {
-  const std::vector<std::string> wheels = wheel_folders(python);
-  LoadPlan plan{.files = {{python.path}}, .last_resorts = wheels};
+  Wheels wheels(python, files);
+  LoadPlan plan{.files = {{python.path}}, .last_resorts = wheels.folders};
   for (const char* home : {"CUDA_HOME", "CUDA_PATH"}) {
     if (!environment_variable(home).empty()) plan.last_resorts.push_back(environment_variable(home) + "/lib64");
   }
-  const auto take_from_wheels = [&](const std::vector<std::string>& names) {
-    for (const std::string& name : names) {
-      const auto* folder = find_where(wheels, [&](const std::string& each) { return files.open(each + "/" + name); });
-      if (folder != nullptr) plan.files.push_back({.path = *folder + "/" + name, .is_skipped_if_loaded = true});
-    }
-  };
 
   std::ranges::stable_sort(extensions, {}, turn_of);
   for (const std::string& path : extensions) {
     Opening opening{path};
     if (turn_of(path) == Turn::jax) {
-      opening.opens = libraries_of_jax(parse_int(after(base_name(directory_of(path)), "xla_cuda")).value_or(12));
-      take_from_wheels(opening.opens);
+      const int cuda = parse_int(after(base_name(directory_of(path)), "xla_cuda")).value_or(12);
+      opening.opens = libraries_of_jax(cuda);
+      for (const std::string& name : opening.opens) wheels.open(name, plan);
+      wheels.open(fmt::format("libnvrtc.so.{}", cuda), plan);
+      wheels.open("libnvshmem_host.so.3", plan);
     } else if (turn_of(path) == Turn::pytorch || matches(path, "*/cupy/*|*/cupy_backends/*")) {
-      if (const auto file = files.open(path)) take_from_wheels(with_foundations(read_linkage(*file).needed));
+      wheels.open_needs_of(path, plan);
     }
     plan.files.push_back(std::move(opening));
   }

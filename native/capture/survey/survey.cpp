@@ -70,6 +70,8 @@ void add_packages(Snapshot& snapshot, const PythonInstall& python) {
   for (const Package& package : snapshot.survey->packages) {
     const std::string name = package_named(package.name);
     if (!name.empty()) snapshot.packages[name] = release_of(package.version);
+    if (package.name == "tensorflow")
+      snapshot.gaps.emplace_back("The CUDA libraries that TensorFlow opens as it runs; --pid sees them.");
   }
 }
 
