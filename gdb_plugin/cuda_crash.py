@@ -254,6 +254,7 @@ def describe_process(library: ctypes.CDLL, all_threads: bool) -> Description:
         "executable": getattr(gdb.current_progspace(), "filename", None) or "",
         "sysroot": "" if sysroot.startswith("target:") else sysroot.rstrip("/"),
         "known_files": [objfile.filename for objfile in gdb.objfiles() if objfile.filename],
+        "library_folders": [each for each in str(gdb.parameter("solib-search-path") or "").split(os.pathsep) if each],
         "debug_folders": str(gdb.parameter("debug-file-directory") or "").split(os.pathsep),
         **({} if is_local else {"auxv": describe_auxv(), **describe_mappings(is_core)}),
     }

@@ -69,6 +69,9 @@ def variables(needs: list[str], is_emulated: bool = False) -> dict[str, str]:
             # Wheels have no unversioned links.
             sonames = [path.name for folder in libraries for path in folder.glob(f"lib{name}.so*")]
             values[name.upper()] = f"-l:{min(sonames, key=len)}" if sonames else f"-l{name}"
+        if is_emulated:  # cuDNN needs a zlib, which the cross compiler lacks.
+            zlib = dependency("wheel_libraries_aarch64") / "lib/aarch64-linux-gnu"
+            values["CUDNN"] += f" {zlib}/libz.so.1 -Wl,-rpath,{zlib}"
     return values
 
 

@@ -80,6 +80,7 @@ DescribedTarget::DescribedTarget(std::string_view description, cuda_why_read_mem
     options.executable = root.value("executable", "");
     options.sysroot = root.value("sysroot", "");
     options.known_files = list_at(root, "known_files");
+    options.library_folders = list_at(root, "library_folders");
     options.debug_folders = root.value("debug_folders", options.debug_folders);
   } catch (const json::exception& error) {
     throw Error("the description of the process is invalid: {}", error.what());

@@ -110,13 +110,11 @@ def test_an_extension_that_the_cpu_lacks(programs):
     assert "it uses SVE" in verdict["summary"]
 
 
-@pytest.mark.parametrize(
-    ("command", "cause"),
-    [("oddities huge-frame", "stack-overflow"), ("descriptors cublaslt-matmul freed", "stale-handle")],
-)
-def test_large_pages(command, cause, programs, tmp_path):
-    diagnosis = report(programs.crash(f"$EMULATOR -p 65536 $PWD/{command}"), *GLIBC, "--save", tmp_path / "saved")
-    assert (diagnosis["verdict"]["cause"], json.loads((tmp_path / "saved").read_text())["page_size"]) == (cause, 65536)
+def test_large_pages(programs, tmp_path):
+    """qemu-user leaves parts of such pages out of its cores, so the heap cannot be tested here."""
+    diagnosis = report(programs.crash("$EMULATOR -p 65536 $PWD/oddities huge-frame"), *GLIBC, "--save", tmp_path / "saved")
+    assert diagnosis["verdict"]["cause"] == "stack-overflow"
+    assert json.loads((tmp_path / "saved").read_text())["page_size"] == 65536
 
 
 @pytest.mark.parametrize("mode", ["plain", "thread"])

@@ -66,30 +66,20 @@ def env(tmp_path):
     return Environment(tmp_path)
 
 
-@pytest.fixture(scope="module")
-def cupy():
-    return dependency("cupy") / "bin/python"
-
-
 def cuda_files(paths):
     return {os.path.realpath(path) for path in paths if re.search(r"/lib(cublas|cusparse|cusolver|nvJit)", path)}
 
 
-@pytest.fixture
-def with_wheels():
-    """The real CuPy is in a folder of its own, so that it shares NVIDIA's wheels with the other tests."""
-    return {"PYTHONPATH": cuda_roots()[0].parents[1], "CUDA_HOME": "", "CUDA_PATH": ""}
-
-
-def test_real_cupy_gets_the_copies_that_were_foreseen(cupy, with_wheels, tmp_path):
+def test_real_cupy_gets_the_copies_that_were_foreseen(tmp_path):
+    cupy = dependency("cuda") / "bin/python"
     (tmp_path / "libcublasLt.so.13").write_bytes((cuda_roots()[0] / "lib/libcudart.so.13").read_bytes())
-    variables = with_wheels | {"LD_LIBRARY_PATH": tmp_path}
+    variables = {"LD_LIBRARY_PATH": tmp_path}
     script = "from cupy_backends.cuda.libs import cublas, cusparse, cusolver; print(open('/proc/self/maps').read())"
     loaded = cuda_files(run(cupy, "-c", script, env=environment(**variables)).stdout.split())
     checked = check("--python", cupy, "--gpu", "sm_90", **variables)
     assert (checked["hazards"], checked["warnings"], len(loaded)) == ([], [], 5)
     assert cuda_files(each["path"] for each in checked["libraries"]) == loaded
-    assert hazard("--python", cupy, "--gpu", "sm_70", **with_wheels)["summary"].startswith("cupy-cuda13x has neither")
+    assert hazard("--python", cupy, "--gpu", "sm_70")["summary"].startswith("cupy-cuda13x has neither")
 
 
 def test_the_real_cpu_build_of_pytorch_beside_a_gpu(tmp_path):

@@ -31,6 +31,11 @@ def test_compressed(tool, pool, tmp_path):
     assert "cut short" in refusal(tmp_path / "cut")
 
 
+def test_compressed_with_the_longest_window(pool):
+    packed = run("zstd", "--long=31", input=pool.read_bytes(), text=False, errors=None).stdout
+    assert report("-", input=packed, text=False, errors=None) == report(pool)
+
+
 def test_a_compressed_core_whose_large_segment_is_needed(tmp_path):
     """The middle of a large segment is skipped at first; here the stack is in one."""
     (tmp_path / "main.cpp").write_text("""

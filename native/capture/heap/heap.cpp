@@ -140,9 +140,8 @@ bool Heap::was_given_back(Address address) const {
   return is_arena_reserve(address) || address - main.end < main.largest_size - main.size;
 }
 
-// Cache lists link the blocks, and fast bins their headers.
-void Heap::walk_single_list(Address first, FreeList list, bool has_one_size, FreeLists& lists) const {
-  const bool links_are_masked = !is_older_than("2.32");
+// Cache lists link the blocks, and fast bins their headers. Returns whether the list was whole.
+bool Heap::walk_links(Address first, FreeList list, bool has_one_size, bool are_masked, std::vector<FreeChunk>& chunks) const {
   const uint64_t to_block = list == FreeList::fast_bin ? kHeaderSize : 0;
   const uint64_t first_size = chunk_size(first + to_block - kHeaderSize);
   for (Address link = first; link != 0;) {
@@ -150,13 +149,17 @@ void Heap::walk_single_list(Address first, FreeList list, bool has_one_size, Fre
     const auto next = process_.word(block);
     const uint64_t size = chunk_size(block - kHeaderSize);
     const bool fits = has_one_size ? size == first_size && size <= kLargestCachedChunk : size > kLargestCachedChunk;
-    if (!next || block % 16 != 0 || !fits || lists.chunks.size() >= kMostFreeChunks) {
-      lists.bins_whole = false;
-      return;
-    }
-    lists.chunks.push_back({block - kHeaderSize, size, list});
-    link = links_are_masked ? *next ^ (block >> 12) : *next;
+    if (!next || block % 16 != 0 || !fits || chunks.size() >= kMostFreeChunks) return false;
+    chunks.push_back({block - kHeaderSize, size, list});
+    link = are_masked ? *next ^ (block >> 12) : *next;
   }
+  return true;
+}
+
+// Links are masked from glibc 2.32, and in Red Hat's 2.28.
+void Heap::walk_single_list(Address first, FreeList list, bool has_one_size, FreeLists& lists) const {
+  if (is_older_than("2.32") && walk_links(first, list, has_one_size, false, lists.chunks)) return;
+  lists.bins_whole &= walk_links(first, list, has_one_size, true, lists.chunks);
 }
 
 void Heap::read_thread_caches(FreeLists& lists) const {
