@@ -4,8 +4,12 @@ _cuda_why() {
   local word=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} choices=
   local output="--help --json --redact" capture="--exe --sysroot --libs --debug-dir --debuginfod"
   COMPREPLY=()
-  if [[ $previous == -- && ${COMP_WORDS[1]} == run ]]; then
+  if [[ ($previous == -- && ${COMP_WORDS[1]} == run) || ($previous == --python && $word != */*) ]]; then
     mapfile -t COMPREPLY < <(compgen -c -- "$word")
+    return
+  fi
+  if [[ $previous == --gpu ]]; then
+    mapfile -t COMPREPLY < <(compgen -W "sm_70 sm_75 sm_80 sm_86 sm_87 sm_89 sm_90 sm_100 sm_103 sm_110 sm_120 sm_121" -- "$word")
     return
   fi
   [[ " ${COMP_WORDS[*]:0:COMP_CWORD} " != *" -- "* ]] || return 0
@@ -16,7 +20,7 @@ _cuda_why() {
     *:explain:*) choices=$("${COMP_WORDS[0]}" explain | awk 'NR > 1 { print $1 }') ;;
     *:batch:-*) choices="$output $capture --html --markdown --save-dir --host --jobs --timeout --memory" ;;
     *:run:-*) choices="$output --save-dir --strict --kernel-faults --hang-after --dump-stuck-kernel --" ;;
-    *:check:-*) choices="$output --pid --with" ;;
+    *:check:-*) choices="$output --pid --with --python --gpu" ;;
     2:gdb:-*) choices="--help --print-init --args" ;;
     *:gdb:*) ;;
     *:-*) choices="$output $capture --pid --gpu-dump --save" ;;

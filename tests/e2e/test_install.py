@@ -196,5 +196,6 @@ def test_the_man_page_and_completion_know_every_option(subcommand):
 def test_completion_of_words():
     assert complete("") >= {*SUBCOMMANDS, "report.schema.json"}
     assert complete("explain", "sta") == {"stale-handle", "stack-overflow"}
+    assert complete("check", "--gpu", "sm_9") == {"sm_90"}
     assert "sleep" in complete("run", "--", "slee")
     assert complete("run", "--", "python", "--") == set()

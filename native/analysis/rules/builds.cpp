@@ -77,7 +77,8 @@ constexpr auto kBuildRules = std::to_array<Rule>({
      .suggests = {said<E::no_kernel>},
      .summary = "A kernel was not compiled for this GPU, or not for this CUDA runtime.",
      .fixes = {"Rebuild for this GPU's architecture (nvcc -arch, or TORCH_CUDA_ARCH_LIST), with the toolkit that "
-               "the framework was built with."}},
+               "the framework was built with."},
+     .next_step = "Find the file that has no code for this GPU: cuda-why check --python PYTHON, or cuda-why check PROGRAM"},
     {.id = {toolchain_mismatch, "reported"}, .suggests = {said_built_for_other}, .advise = rebuild_module},
     {.id = {toolchain_mismatch, "string-layout"}, .needs = {call_crosses_abis, may_have_misread_string},
      .unless = {in_cuda, was_sent}, .suggests = {may_have_misread_string}, .advise = use_one_abi},
