@@ -71,7 +71,8 @@ const char* cuda_why_register_names() {
 }
 
 const char* cuda_why_register_names_of(const char* architecture) {
-  return guarded_text([&] { return join(described_registers(described_processor(required(architecture, "architecture"))), " "); });
+  return guarded_text(
+      [&] { return join(described_registers(described_processor(required(architecture, "architecture"))), " "); });
 }
 
 cuda_why_snapshot* cuda_why_capture(const char* description, cuda_why_read_memory read, void* context) {

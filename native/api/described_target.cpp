@@ -37,7 +37,8 @@ const Processor& described_processor(std::string_view architecture) {
   for (const Processor* processor : processors()) {
     if (contains(architecture, processor->name)) return *processor;
   }
-  throw Error("this is a process of another architecture ({}); cuda-why reads {} only", architecture, processor_names());
+  throw Error("this is a process of another architecture ({}); cuda-why reads {} only", architecture,
+              processor_names());
 }
 
 std::vector<std::string> described_registers(const Processor& processor) {

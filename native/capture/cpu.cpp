@@ -31,9 +31,14 @@ std::optional<Cpu> x86_cpu_at(std::string_view data, size_t start) {
     const auto starts_header = [&](size_t header) { return word(header) - 1 < 5 && word(header + 4) - 1 < 0x40; };
     const uint32_t vendor = starts_header(at - 8) ? word(at - 8) : starts_header(start - 8) ? word(start - 8) : 0;
     if (vendor == 0) continue;
-    Cpu cpu{fmt::format("{} family {} model {}", vendor == 1 ? "Intel" : vendor == 2 ? "AMD" : "x86-64", family, word(at + 4))};
+    Cpu cpu{fmt::format("{} family {} model {}",
+                        vendor == 1   ? "Intel"
+                        : vendor == 2 ? "AMD"
+                                      : "x86-64",
+                        family, word(at + 4))};
     for (const Feature& feature : kFeatures)
-      ((value(feature.leaf, feature.reg) >> feature.bit & 1) != 0 ? cpu.present : cpu.absent).emplace_back(feature.name);
+      ((value(feature.leaf, feature.reg) >> feature.bit & 1) != 0 ? cpu.present : cpu.absent)
+          .emplace_back(feature.name);
     return cpu;
   }
   return std::nullopt;

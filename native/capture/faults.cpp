@@ -102,10 +102,11 @@ std::optional<Instruction> describe_fault(const Process& process, const Register
                                           const Signal& signal) {
   if (signal.sender || signal.number == SIGABRT) return std::nullopt;
   const Address pc = registers.pc() - (signal.number == SIGTRAP && process.processor().stops_after_trap ? 1 : 0);
-  const bool is_at_pc = signal.address ? process.processor().untagged(*signal.address - pc) == 0
-                                       : !signal.code && !process.is_code(pc);
+  const bool is_at_pc =
+      signal.address ? process.processor().untagged(*signal.address - pc) == 0 : !signal.code && !process.is_code(pc);
   const bool is_misaligned = signal.number == SIGBUS && pc % decoder_of(process.processor()).shortest != 0;
-  if ((signal.number == SIGSEGV && is_at_pc) || is_misaligned) return Instruction{.access = Access::execute, .address = pc};
+  if ((signal.number == SIGSEGV && is_at_pc) || is_misaligned)
+    return Instruction{.access = Access::execute, .address = pc};
   auto instruction = describe_at(process, pc);
   if (!instruction || !is_memory_fault(signal)) return instruction;
 
@@ -146,7 +147,8 @@ std::optional<Signal> interrupting_signal(const Process& process, const Register
   const auto instruction = decode(process, interrupted.pc());
   const auto accesses = instruction ? accesses_of(process, *instruction, interrupted, 0) : std::vector<MemoryAccess>{};
   const Address address = process.processor().untagged(*fault_address);
-  const bool info_agrees = reinterpret_cast<Address>(info->si_addr) == address && has(std::array{SIGSEGV, SIGBUS}, info->si_signo);
+  const bool info_agrees =
+      reinterpret_cast<Address>(info->si_addr) == address && has(std::array{SIGSEGV, SIGBUS}, info->si_signo);
   const bool is_unreadable = !instruction && process.is_code(interrupted.pc()) && (layout.trap_number || info_agrees);
   if (*trap == kPageFault &&
       (*fault_address == interrupted.pc() || faulting_access(process, accesses, address) != nullptr || is_unreadable)) {

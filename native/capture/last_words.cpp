@@ -72,7 +72,8 @@ std::optional<Message> uncaught_exception(const Process& process, const Stack& s
   }
   for (const StackFrame& frame : frames.first(last > 0 ? last + 1 : 0)) {
     std::vector<Address> values;
-    for (const unsigned number : process.processor().callee_saved) values.push_back(frame.registers.get(number).value_or(0));
+    for (const unsigned number : process.processor().callee_saved)
+      values.push_back(frame.registers.get(number).value_or(0));
     const Address sp = frame.registers.sp();
     for_each_entry<Address>(process.bytes(sp, std::min(frame.end - sp, kLargestAbortFrame)),
                             [&](Address word) { values.push_back(word); });

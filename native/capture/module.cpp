@@ -28,7 +28,8 @@ bool Module::is_in_place() const {
 }
 
 const ElfFile* Module::file() const {
-  if (!file_) file_ = image.empty() ? files_->open(local_path) : ElfFile::from_image(image, files_->processor().elf_machine);
+  if (!file_)
+    file_ = image.empty() ? files_->open(local_path) : ElfFile::from_image(image, files_->processor().elf_machine);
   return file_->get();
 }
 

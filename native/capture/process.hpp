@@ -28,9 +28,9 @@ class Process final : public Memory {
   bool is_code(Address address) const;
   bool is_mapped(Address address) const;
 
-  Address thread_pointer(const ThreadState& thread) const;  // 0 if it is not known.
+  Address thread_pointer(const ThreadState& thread) const;                // 0 if it is not known.
   std::optional<Address> descriptor_of(const ThreadState& thread) const;  // About where its struct pthread starts.
-  const ThreadState* thread_with(Address in_descriptor) const;           // What pthread_self() gives is such an address.
+  const ThreadState* thread_with(Address in_descriptor) const;  // What pthread_self() gives is such an address.
 
  private:
   FileSystem file_system_;

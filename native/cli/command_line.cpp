@@ -107,13 +107,15 @@ CLI::App* add_check(CLI::App& parent, CheckCommand& command) {
   CLI::Option* file =
       app.add_option("FILE", command.file, "A program, or a library such as a Python extension")->type_name("");
   CLI::Option* pid = app.add_option("--pid", command.pid, "Check a running process instead, and leave it running")
-      ->check(CLI::Range(1, INT_MAX).description(""))
-      ->type_name("N")
-      ->excludes(file);
-  app.add_option("--python", command.python, "Check this interpreter's whole environment instead, without importing from it")
+                         ->check(CLI::Range(1, INT_MAX).description(""))
+                         ->type_name("N")
+                         ->excludes(file);
+  app.add_option("--python", command.python,
+                 "Check this interpreter's whole environment instead, without importing from it")
       ->type_name("PYTHON")
       ->excludes(file, pid);
-  app.add_option("--gpu", command.gpus, "The GPU that it will run on, such as sm_90; may be repeated. By default, those present")
+  app.add_option("--gpu", command.gpus,
+                 "The GPU that it will run on, such as sm_90; may be repeated. By default, those present")
       ->transform([](const std::string& text) {
         std::string architecture = architecture_named(text);
         if (architecture.empty()) throw CLI::ValidationError(text + " is not an architecture such as sm_90 or 9.0");

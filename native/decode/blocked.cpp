@@ -8,7 +8,7 @@ namespace cuda_why {
 namespace {
 
 constexpr uint64_t kMostCalls = 512;
-constexpr size_t kShortestSetUp = 4;  // A shorter instruction may be only the tail of another.
+constexpr size_t kShortestSetUp = 4;         // A shorter instruction may be only the tail of another.
 constexpr int64_t kFirstRestartCode = -516;  // The kernel's own results, which only a debugger sees.
 constexpr int64_t kLastRestartCode = -512;
 constexpr size_t kLongestSetUp = 48;

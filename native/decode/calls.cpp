@@ -67,8 +67,9 @@ struct Replay {
 };
 
 std::optional<Decoded> call_of_length(const Processor& processor, std::string_view code, Address end, size_t length) {
-  const auto call =
-      length <= code.size() ? decoder_of(processor).decode(code.substr(code.size() - length), end - length) : std::nullopt;
+  const auto call = length <= code.size()
+                        ? decoder_of(processor).decode(code.substr(code.size() - length), end - length)
+                        : std::nullopt;
   return call && call->is_call() && call->next() == end ? call : std::nullopt;
 }
 
@@ -80,7 +81,8 @@ std::optional<CallTarget> behind_stub(const Memory& memory, Address address) {
   for (int seen = 0; each && seen < kLongestStub; ++seen, each = decode(memory, each->next())) {
     if (each->flow == Flow::jump && !each->direct_target()) return constants.destination_of(*each);
     const auto writes = [&](unsigned number) { return each->writes(number); };
-    if (each->flow != Flow::onward || writes(processor.stack_pointer) || std::ranges::any_of(processor.arguments, writes))
+    if (each->flow != Flow::onward || writes(processor.stack_pointer) ||
+        std::ranges::any_of(processor.arguments, writes))
       break;
     constants.execute(*each, processor);
   }

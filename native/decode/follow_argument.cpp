@@ -76,7 +76,8 @@ class Step {
   void copy(const Move& move) {
     const Offset source = slot_at(move.from.base, move.from.offset);
     const bool names_copy = source && before_.copies.slots.contains(*source);
-    const bool keeps_frame = move.to.is_register(processor_.stack_pointer) || move.to.is_register(processor_.frame_pointer);
+    const bool keeps_frame =
+        move.to.is_register(processor_.stack_pointer) || move.to.is_register(processor_.frame_pointer);
     if (names_copy && !move.from.is_memory && !keeps_frame) after_.copies.lent.insert(*source);
     const bool holds = move.from.is_register() ? before_.copies.registers.contains(*move.from.base)
                                                : names_copy && move.from.is_memory;

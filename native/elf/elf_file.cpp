@@ -23,7 +23,9 @@ std::unique_ptr<ElfFile> ElfFile::open(const std::string& path) {
   if (!file || file->start(SELFMAG) != ELFMAG) return nullptr;
   elf_version(EV_CURRENT);
   auto result = std::make_unique<ElfFile>();
-  if (!result->adopt(elf_begin(file->descriptor(), ELF_C_READ_MMAP, nullptr)) || processor_of_elf(result->machine_) == nullptr) return nullptr;
+  if (!result->adopt(elf_begin(file->descriptor(), ELF_C_READ_MMAP, nullptr)) ||
+      processor_of_elf(result->machine_) == nullptr)
+    return nullptr;
   elf_cntl(result->handle(), ELF_C_FDDONE);
   return result;
 }

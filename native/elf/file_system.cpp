@@ -71,7 +71,8 @@ std::vector<std::string> FileSystem::candidates(const std::string& path, const s
     add_once(found, name);
     // Container runtimes mount the host's driver under a folder of their own.
     add_once(found, fmt::format("/usr/lib/{}/{}", processor_.multiarch, base));
-    for (const char* folder : {"/usr/lib64", "/usr/local/nvidia/lib64"}) add_once(found, fmt::format("{}/{}", folder, base));
+    for (const char* folder : {"/usr/lib64", "/usr/local/nvidia/lib64"})
+      add_once(found, fmt::format("{}/{}", folder, base));
   }
   return found;
 }

@@ -8,7 +8,8 @@ namespace cuda_why {
 // The crashed process's files, as they can be reached from here.
 class FileSystem {
  public:
-  FileSystem(CaptureOptions options, const Processor& processor) : options_(std::move(options)), processor_(processor) {}
+  FileSystem(CaptureOptions options, const Processor& processor)
+      : options_(std::move(options)), processor_(processor) {}
 
   const Processor& processor() const { return processor_; }
   std::unique_ptr<ElfFile> open(const std::string& local_path) const;  // Null if it is for another processor.

@@ -60,7 +60,9 @@ std::optional<Image> as_cubin(std::string_view head) {
   return Image{is_specific ? target + "a" : target, size > head.size() || contains(head, ".text."), size};
 }
 
-bool may_begin_ptx(std::string_view bytes) { return bytes.starts_with('\n') || bytes.starts_with("//") || bytes.starts_with(".ver"); }
+bool may_begin_ptx(std::string_view bytes) {
+  return bytes.starts_with('\n') || bytes.starts_with("//") || bytes.starts_with(".ver");
+}
 
 std::optional<Image> as_ptx(std::string_view head) {
   static const Pattern kTarget = R"(\.version [\d.]+\s+\.target sm_(?P<gpu>\d{2,3}[af]?))";
@@ -109,7 +111,8 @@ class Scanner {
     return image;
   }
 
-  // An LZ4 block has no magic number, but begins with a length of one or two bytes and then its first bytes as they are.
+  // An LZ4 block has no magic number, but begins with a length of one or two bytes and then its first bytes as they
+  // are.
   std::optional<Image> as_plain_or_lz4(std::string_view bytes) {
     if (auto plain = as_plain(bytes.substr(0, kHeadSize))) return plain;
     const std::string_view first = slice(bytes, static_cast<uint8_t>(bytes.front()) >= 0xf0 ? 2 : 1);

@@ -12,7 +12,7 @@ struct AddressSpace {
   unsigned bits;
   uint64_t page_size = kSmallestPage;
 
-  bool is_near_program(Address address) const;    // Where a position-independent program and its heap go.
+  bool is_near_program(Address address) const;     // Where a position-independent program and its heap go.
   bool is_among_libraries(Address address) const;  // Where mmap puts things.
   bool is_old_device_address(Address address) const;
   bool is_masked_link(Address address) const;     // What free() writes over the start of a block.

@@ -32,17 +32,21 @@ Fit fit_of_clause(const std::string& release, std::string_view clause) {
 
 }  // namespace
 
-std::string normal_package_name(std::string_view name) { return replace_all(replace_all(lower(name), "_", "-"), ".", "-"); }
+std::string normal_package_name(std::string_view name) {
+  return replace_all(replace_all(lower(name), "_", "-"), ".", "-");
+}
 
 bool is_nvidia_wheel(std::string_view name) {
-  return matches(name, "nvidia-cu*|nvidia-nccl*|nvidia-nvjitlink*|nvidia-nvshmem*|nvidia-nvvm*|nvidia-nvtx*|cuda-toolkit") &&
+  return matches(name,
+                 "nvidia-cu*|nvidia-nccl*|nvidia-nvjitlink*|nvidia-nvshmem*|nvidia-nvvm*|nvidia-nvtx*|cuda-toolkit") &&
          !matches(name, "nvidia-cudnn-frontend|nvidia-cutlass*");
 }
 
 bool is_gpu_package(std::string_view name) {
   return is_nvidia_wheel(name) ||
-         matches(name, "torch|triton|jax|jaxlib|jax-cuda*|jax-rocm*|cupy*|tensorflow|tensorflow-cpu|onnxruntime|"
-                       "onnxruntime-gpu|tensorrt*|cuda-python|cuda-bindings|numba-cuda|pycuda");
+         matches(name,
+                 "torch|triton|jax|jaxlib|jax-cuda*|jax-rocm*|cupy*|tensorflow|tensorflow-cpu|onnxruntime|"
+                 "onnxruntime-gpu|tensorrt*|cuda-python|cuda-bindings|numba-cuda|pycuda");
 }
 
 std::string package_folder_of(std::string_view path) {

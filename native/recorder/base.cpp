@@ -51,7 +51,7 @@ void* map_guarded(size_t size) {
       syscall(SYS_mmap, nullptr, size + 2 * guard, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0L);
   if (start == -1) return nullptr;
   void* memory = &at<char>(start + guard);
-  syscall(SYS_munlock, start, size + 2 * guard);       // Or mlockall would make all of it resident.
+  syscall(SYS_munlock, start, size + 2 * guard);        // Or mlockall would make all of it resident.
   syscall(SYS_madvise, memory, size, MADV_NOHUGEPAGE);  // Most programs touch little of it.
   if (syscall(SYS_mprotect, memory, size, PROT_READ | PROT_WRITE) == 0) return memory;
   syscall(SYS_munmap, start, size + 2 * guard);

@@ -1,4 +1,5 @@
-// What the recorder needs of the processor that it is built for. Each has a folder: the thunks, and a walk of the stack.
+// What the recorder needs of the processor that it is built for. Each has a folder: the thunks, and a walk of the
+// stack.
 #pragma once
 
 #include <elf.h>

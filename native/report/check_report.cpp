@@ -25,7 +25,9 @@ Json summary_json(const Snapshot& snapshot) {
 
 std::string as_json(const Diagnosis& diagnosis) {
   const Snapshot& snapshot = diagnosis.snapshot();
-  const auto gpu_json = [](const Gpu& gpu) { return Json{{"name", or_null(gpu.name)}, {"architecture", gpu.architecture}}; };
+  const auto gpu_json = [](const Gpu& gpu) {
+    return Json{{"name", or_null(gpu.name)}, {"architecture", gpu.architecture}};
+  };
   const auto package_json = [](const Package& package) {
     return Json{{"name", package.name}, {"version", package.version}, {"folder", package.folder}};
   };

@@ -12,7 +12,8 @@ namespace {
 std::vector<std::string> gpu_items(const Survey& survey) {
   std::vector<std::string> items;
   for (const Gpu& gpu : survey.gpus)
-    items.push_back(gpu.name.empty() ? gpu.architecture + " (as asked)" : fmt::format("{} ({})", gpu.name, gpu.architecture));
+    items.push_back(gpu.name.empty() ? gpu.architecture + " (as asked)"
+                                     : fmt::format("{} ({})", gpu.name, gpu.architecture));
   if (items.empty()) items.emplace_back("none found; give --gpu to check the kernels for one");
   return items;
 }
@@ -60,12 +61,14 @@ std::vector<std::string> kernel_items(const Snapshot& snapshot) {
   for (const Library& library : snapshot.libraries) {
     if (library.device_code && !library.device_code->targets.empty()) libraries.push_back(&library);
   }
-  std::stable_partition(libraries.begin(), libraries.end(), [](const Library* each) { return library_stem(each->path) == "libtorch_cuda"; });
+  std::stable_partition(libraries.begin(), libraries.end(),
+                        [](const Library* each) { return library_stem(each->path) == "libtorch_cuda"; });
   for (const Library* library : libraries) {
     const std::string owner = library->package.empty() ? file_name(library) : library->package;
     if (has(owners, owner)) continue;
     owners.push_back(owner);
-    if (items.size() < kMostItems) items.push_back(fmt::format("{}: {}", owner, join(library->device_code->targets, " ")));
+    if (items.size() < kMostItems)
+      items.push_back(fmt::format("{}: {}", owner, join(library->device_code->targets, " ")));
   }
   if (owners.size() > items.size()) items.push_back(fmt::format("and {} more", owners.size() - items.size()));
   return items;

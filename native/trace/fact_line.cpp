@@ -81,8 +81,7 @@ const std::vector<Detail>& details() {
        [](M /*match*/, FactLine& fact) { fact.region = RegionKind::freed_chunk; }},
       {R"(^\$\d+ = (?:\(void \*\) )?(?P<value>HEX|-?\d+)$)",
        [](M match, FactLine& fact) { fact.value = match["value"]; }},
-      {R"(^[=-]> ?HEX(?: <.*>)?: +(?:[0-9a-f]{2} )* *(?P<text>[A-Za-z].*))",
-       read_instruction},
+      {R"(^[=-]> ?HEX(?: <.*>)?: +(?:[0-9a-f]{2} )* *(?P<text>[A-Za-z].*))", read_instruction},
       {R"((?:Invalid instruction at HEX|unhandled instruction bytes|^instruction bytes):(?P<bytes>(?:,? HEX)+))",
        read_instruction_bytes, true},
       // Threads, as gdb, lldb, faulthandler, coredumpctl, eu-stack and py-spy head them

@@ -31,7 +31,8 @@ enum class Fit { impossible, possible, confirmed };
 Fit fit(const ElfFile& file, const std::vector<Sighting>& sightings, Address bias) {
   for (const Sighting& sighting : sightings) {
     const std::string_view code = file.at(*sighting.frame->pc - bias - kLongestCall);
-    if (code.size() <= kLongestCall || (sighting.is_return_address && !ends_in_call(file.processor(), code.substr(0, kLongestCall))))
+    if (code.size() <= kLongestCall ||
+        (sighting.is_return_address && !ends_in_call(file.processor(), code.substr(0, kLongestCall))))
       return Fit::impossible;
   }
   Fit result = Fit::possible;
@@ -42,7 +43,8 @@ Fit fit(const ElfFile& file, const std::vector<Sighting>& sightings, Address bia
     const std::string name = symbol ? bare_name(demangle(symbol->name)) : "";
     const bool is_public = family_of_function(sighting.frame->function) != nullptr;
     if (name != bare_name(sighting.frame->function) && (symbol || is_public)) return Fit::impossible;
-    const auto target = named_by_call(file.processor(), file.at(address - kLongestCall).substr(0, kLongestCall), address);
+    const auto target =
+        named_by_call(file.processor(), file.at(address - kLongestCall).substr(0, kLongestCall), address);
     if (symbol ||
         (target && sighting.inner != nullptr && target->address == file.function_start(*sighting.inner->pc - bias - 1)))
       result = Fit::confirmed;

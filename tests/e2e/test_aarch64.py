@@ -9,7 +9,18 @@ import zipfile
 
 import pytest
 from helpers import (
-    PROGRAMS, ROOT, SANITIZED, UNOPTIMISED, Workshop, blamed, cuda_why, functions, gdb, json_in, report, run,
+    PROGRAMS,
+    ROOT,
+    SANITIZED,
+    UNOPTIMISED,
+    Workshop,
+    blamed,
+    cuda_why,
+    functions,
+    gdb,
+    json_in,
+    report,
+    run,
 )
 from runner import AARCH64_ROOT, EMULATOR, dependency, load
 
@@ -112,7 +123,9 @@ def test_an_extension_that_the_cpu_lacks(programs):
 
 def test_large_pages(programs, tmp_path):
     """qemu-user leaves parts of such pages out of its cores, so the heap cannot be tested here."""
-    diagnosis = report(programs.crash("$EMULATOR -p 65536 $PWD/oddities huge-frame"), *GLIBC, "--save", tmp_path / "saved")
+    diagnosis = report(
+        programs.crash("$EMULATOR -p 65536 $PWD/oddities huge-frame"), *GLIBC, "--save", tmp_path / "saved"
+    )
     assert diagnosis["verdict"]["cause"] == "stack-overflow"
     assert json.loads((tmp_path / "saved").read_text())["page_size"] == 65536
 
@@ -121,7 +134,11 @@ def test_large_pages(programs, tmp_path):
 def test_python_frames(mode, tmp_path):
     workshop = Workshop(tmp_path, needs=["python_aarch64"])
     core = workshop.crash(f"$EMULATOR $python_aarch64/bin/python3.12 {PROGRAMS}/crashing_script.py {mode}")
-    frames = [[each["file"], each["line"], each["function"]] for each in report(core, *GLIBC)["frames"] if each["label"] == "Python"]
+    frames = [
+        [each["file"], each["line"], each["function"]]
+        for each in report(core, *GLIBC)["frames"]
+        if each["label"] == "Python"
+    ]
     assert frames == json.loads(workshop.output.splitlines()[0])
 
 
@@ -134,7 +151,9 @@ def test_gdb_multiarch_on_a_core_and_on_a_live_process(name, emulated, tmp_path)
         return json_in(gdb([*start, *steps, "cuda-why --json"], debugger="gdb-multiarch"))
 
     assert SAMPLES[name].objections(diagnosis(f"core {emulated(name)}")) == []
-    with subprocess.Popen(["prlimit", "--core=0", *shlex.split(EMULATOR), "-g", socket, app], stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(
+        ["prlimit", "--core=0", *shlex.split(EMULATOR), "-g", socket, app], stderr=subprocess.DEVNULL
+    ) as process:
         while not socket.exists() and process.poll() is None:
             time.sleep(0.05)
         try:

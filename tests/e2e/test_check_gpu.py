@@ -48,7 +48,7 @@ def test_the_gpus_present_are_the_default(kernels, tmp_path):
 
 
 def test_the_empty_code_that_nvcc_links_in_counts_for_nothing(workshop):
-    workshop.build(f"""echo 'int main() {{}}' > main.cpp
+    workshop.build("""echo 'int main() {}' > main.cpp
         $NVCC main.cpp -o none
         $NVCC -c -gencode arch=compute_90,code=sm_90 $PROGRAMS/kernel_extension.cu; $NVCC main.cpp *.o -o some""")
     assert ".nv_fatbin" in run("readelf", "-S", workshop.folder / "none").stdout

@@ -164,7 +164,9 @@ def test_a_wheel_of_an_older_release(requirement, is_hazard, env):
     env.install("torch", "2.11.0", requires=[requirement]).install("nvidia-cublas", "13.0.0.19")
     env.install("cuda-toolkit", "13.0.2", requires=["nvidia-cublas==13.1.0.3.*; extra == 'cublas'"])
     fixes = [each["fixes"][0] for each in env.check()["hazards"]]
-    assert [f"{env.python} -m pip install" in fix and "nvidia-cublas==13.1.0.3" in fix for fix in fixes] == [True] * is_hazard
+    assert [f"{env.python} -m pip install" in fix and "nvidia-cublas==13.1.0.3" in fix for fix in fixes] == [
+        True
+    ] * is_hazard
 
 
 def test_pytorch_without_its_wheels(env):
@@ -179,7 +181,9 @@ def test_the_driver_against_the_runtime(env):
     env.install_torch("2.9.0").build("""for version in 550.54.15 580.65.06; do mkdir $version
         echo 'int f() { return ioctl(0, 0); }' | $SHARED -include sys/ioctl.h -x c++ - -o $version/libcuda.so.$version
         ln -s libcuda.so.$version $version/libcuda.so.1; done""")
-    assert env.check(LD_LIBRARY_PATH=env.folder / "550.54.15")["hazards"][0]["fixes"][0].startswith("Upgrade the driver to 580")
+    assert env.check(LD_LIBRARY_PATH=env.folder / "550.54.15")["hazards"][0]["fixes"][0].startswith(
+        "Upgrade the driver to 580"
+    )
     assert env.rules(LD_LIBRARY_PATH=env.folder / "580.65.06") == []
 
 
@@ -218,7 +222,9 @@ def test_the_first_screen_and_that_nothing_is_imported(env):
     (env.site / "trap.pth").write_text(f"import os; os.mkdir('{env.folder}/ran')\n")
     variables = environment(PATH=f"{env.python.parent}:{os.environ['PATH']}")
     screen = run(CUDA_WHY, "check", "--python", "python", "--gpu", "sm_90", env=variables).stdout.splitlines()[:24]
-    assert [word for word in ("Hazard:", "Fix:", "3.12", "sm_90", "torch 2.9.0", "libcudart 13") if word not in str(screen)] == []
+    assert [
+        word for word in ("Hazard:", "Fix:", "3.12", "sm_90", "torch 2.9.0", "libcudart 13") if word not in str(screen)
+    ] == []
     assert not (env.folder / "ran").exists()
 
 

@@ -196,3 +196,13 @@ def test_an_exception_is_read_under_llvms_library_too(how, tmp_path):
     expected = [{"origin": "exception", "type": "std::runtime_error", "text": "no shard", "survived": False}]
     assert report(workshop.crash("./app"))["messages"] == expected
     assert report("-", input=workshop.output)["messages"] == expected
+
+
+def test_a_library_whose_data_shares_its_first_page(tmp_path):
+    """With 64 KiB pages, that is so for most small libraries."""
+    workshop = Workshop(tmp_path, needs=[]).build("""
+        echo 'int* where; void store() { *where = 1; }' | $SHARED -x c++ - -o libsmall.so -Wl,-z,noseparate-code,-z,norelro
+        echo 'void store(); int main() { store(); }' | $COMPILE -x c++ - -o app -L. -lsmall -Wl,-rpath,$PWD""")
+    diagnosis = report(workshop.crash("./app"))
+    assert functions(diagnosis)[:2] == ["store()", "main"]
+    assert sum(each["path"].endswith("libsmall.so") for each in diagnosis["libraries"]) == 1

@@ -8,7 +8,8 @@ using UniqueId = std::array<char, 128>;
 extern "C" {
 int ncclCommInitRank(long** made, int size, UniqueId id, int rank);
 int ncclCommDestroy(long* communicator);
-int cublasSgemm_v2(long a, long b, long c, long d, long e, long f, long g, long h, long i, long j, long k, long l, long m, long n);
+int cublasSgemm_v2(long a, long b, long c, long d, long e, long f, long g, long h, long i, long j, long k, long l,
+                   long m, long n);
 }
 
 #ifdef LIBRARY
@@ -23,7 +24,8 @@ int ncclCommDestroy(long* communicator) {
   return 0;
 }
 
-int cublasSgemm_v2(long a, long b, long c, long d, long e, long f, long g, long h, long i, long j, long k, long l, long m, long n) {
+int cublasSgemm_v2(long a, long b, long c, long d, long e, long f, long g, long h, long i, long j, long k, long l,
+                   long m, long n) {
   std::printf("%ld %ld %ld %ld %ld %ld %ld %ld %ld %ld %ld %ld %ld %ld\n", a, b, c, d, e, f, g, h, i, j, k, l, m, n);
   return std::fflush(stdout);
 }

@@ -91,7 +91,8 @@ constexpr uint32_t kPushX0AndX1 = 0xa9bf07e0;  // stp x0, x1, [sp, #-16]!
 
 TEST(Aarch64, ArgumentsAreFollowed) {
   EXPECT_EQ(copies_at_call(words({kX0ToX19, kCallX8, kCallX8}), kArm).registers, std::set{kX19});
-  EXPECT_TRUE(copies_at_call(words({kX0ToX19, kCallX8, kSkipOneIfX1IsZero, kClearW19, kCallX8}), kArm).registers.empty());
+  EXPECT_TRUE(
+      copies_at_call(words({kX0ToX19, kCallX8, kSkipOneIfX1IsZero, kClearW19, kCallX8}), kArm).registers.empty());
   EXPECT_EQ(copies_at_call(words({kPushX0AndX1, kCallX8}), kArm).slots, std::set<int64_t>{-16});
 }
 

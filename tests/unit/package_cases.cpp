@@ -23,7 +23,9 @@ Case pinned(const char* asker, Requirement wanted, const char* version) {
 }
 
 Case extension_for_torch_2_8(const char* torch) {
-  return pinned("xformers", {"torch", "==2.8.0"}, torch).library("libtorch_cpu.so").needs("_C.so", {.cxx_providers = {1}})
+  return pinned("xformers", {"torch", "==2.8.0"}, torch)
+      .library("libtorch_cpu.so")
+      .needs("_C.so", {.cxx_providers = {1}})
       .library("_C.so", [](Library& library) { library.package = "xformers"; });
 }
 
@@ -39,29 +41,41 @@ Case kernels(std::vector<std::string> targets, std::vector<Gpu> gpus) {
 }
 
 Case cuda_extension_beside(const char* library) {
-  return installed({}).library(library).needs("libtorch_python.so", {}).needs("ext.so", {.missing = {"libc10_cuda.so"}});
+  return installed({})
+      .library(library)
+      .needs("libtorch_python.so", {})
+      .needs("ext.so", {.missing = {"libc10_cuda.so"}});
 }
 
 TEST(Packages, AVersionAgainstARequirement) {
   using enum Fit;
   const std::vector<std::tuple<const char*, const char*, Fit>> rows{
-      {"2.8.0+cu128", "==2.8.0", met},       {"2.8", "==2.8.0", met},
-      {"2.8.1", "==2.8", newer_patch},       {"2.9.0a0+git", "==2.8.0", newer},
-      {"2.10.0", ">=2.9", met},              {"13.1.0.3", "==13.1.0.3.*", met},
-      {"13.5.1", "==13.*", met},             {"12.9.1", "==13.*", older},
-      {"9.1.0.70", "<10.0,>=9.12.0", older}, {"10.0.1", "<10.0, >=9.12.0", newer},
-      {"3.9.4", "~=3.9.0", met},             {"3.10.0", "~=3.9.0", newer},
-      {"12.4.2", "==12.4.5.8", older_patch}, {"0.10.2", "<=0.10.2,>=0.10.1", met},
-      {"0.8.1.post1", "==0.8.1.post1", met}, {"nightly", "==2.8.0", met},
+      {"2.8.0+cu128", "==2.8.0", met},
+      {"2.8", "==2.8.0", met},
+      {"2.8.1", "==2.8", newer_patch},
+      {"2.9.0a0+git", "==2.8.0", newer},
+      {"2.10.0", ">=2.9", met},
+      {"13.1.0.3", "==13.1.0.3.*", met},
+      {"13.5.1", "==13.*", met},
+      {"12.9.1", "==13.*", older},
+      {"9.1.0.70", "<10.0,>=9.12.0", older},
+      {"10.0.1", "<10.0, >=9.12.0", newer},
+      {"3.9.4", "~=3.9.0", met},
+      {"3.10.0", "~=3.9.0", newer},
+      {"12.4.2", "==12.4.5.8", older_patch},
+      {"0.10.2", "<=0.10.2,>=0.10.1", met},
+      {"0.8.1.post1", "==0.8.1.post1", met},
+      {"nightly", "==2.8.0", met},
   };
-  for (const auto& [version, requirement, fit] : rows) EXPECT_EQ(fit_of(version, requirement), fit) << version << requirement;
+  for (const auto& [version, requirement, fit] : rows)
+    EXPECT_EQ(fit_of(version, requirement), fit) << version << requirement;
 }
 
 TEST(GpuTargets, WhatRunsWhere) {
   const std::vector<std::tuple<const char*, const char*, bool>> rows{
-      {"sm_80", "sm_89", true},        {"sm_86", "sm_80", false},       {"sm_80", "sm_90", false},
-      {"sm_100a", "sm_100", true},     {"sm_100a", "sm_103", false},    {"sm_100", "sm_120", false},
-      {"compute_80", "sm_120", true},  {"compute_90", "sm_89", false},  {"compute_90a", "sm_100", false},
+      {"sm_80", "sm_89", true},         {"sm_86", "sm_80", false},         {"sm_80", "sm_90", false},
+      {"sm_100a", "sm_100", true},      {"sm_100a", "sm_103", false},      {"sm_100", "sm_120", false},
+      {"compute_80", "sm_120", true},   {"compute_90", "sm_89", false},    {"compute_90a", "sm_100", false},
       {"compute_100f", "sm_103", true}, {"compute_100f", "sm_120", false},
   };
   for (const auto& [target, gpu, runs] : rows) EXPECT_EQ(any_runs_on({target}, gpu), runs) << target << " " << gpu;
@@ -94,12 +108,13 @@ std::vector<RuleCase> package_cases() {
       {"setup/cpu-only", certain, installed({cpu_jax}, {kH200}), installed({cpu_jax, cupy}, {kH200})},
       {"setup/one-cpu-only", possible, installed({cpu_jax, cupy}, {kH200}),
        installed({cpu_jax, {"jax-cuda13-plugin", "0.8.1"}}, {kH200})},
-      {"duplicate-library/hidden-package", possible, installed({{.name = "torch", .hidden_copy = "/a/torch-2.dist-info"}}),
-       installed({{"torch"}})},
+      {"duplicate-library/hidden-package", possible,
+       installed({{.name = "torch", .hidden_copy = "/a/torch-2.dist-info"}}), installed({{"torch"}})},
       {"toolchain-mismatch/no-code", certain, kernels({"sm_80"}, {kH200}), kernels({"sm_80", "compute_80"}, {kH200})},
       {"toolchain-mismatch/no-code", certain, kernels({"sm_90"}, {{"", "sm_90"}, {"", "sm_61"}}),
        kernels({"sm_90"}, {kH200, kDisplay})},
-      {"toolchain-mismatch/no-code-for-one", possible, kernels({"sm_90"}, {kH200, kDisplay}), kernels({"sm_90"}, {kH200})},
+      {"toolchain-mismatch/no-code-for-one", possible, kernels({"sm_90"}, {kH200, kDisplay}),
+       kernels({"sm_90"}, {kH200})},
   };
 }
 

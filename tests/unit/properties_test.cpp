@@ -70,6 +70,28 @@ TEST(Properties, WhereThingsAreLoadedChangesNoVerdictAndNoGroup) {
   }
 }
 
+// Doubling an address puts it at the same fraction of aarch64's 48 bits; a shift the other way, of its 39.
+TEST(Properties, TextWithAnotherProcessorsAddressesGivesTheSameVerdict) {
+  const Pattern address("0x0*(?P<digits>(?:5[56]|7f)[0-9a-f]{10})\\b");
+  for (const RuleCase& each : rule_cases()) {
+    for (const Case* text : {&each.fires, &each.look_alike}) {
+      for (const unsigned bits : {48, 39}) {
+        std::string moved;
+        std::string_view rest = text->source;
+        while (const auto match = address.find(rest)) {
+          const Address old = *parse_hex((*match)["digits"]);
+          const Address kept = 0xfff'ffff;
+          moved.append(rest.begin(), match->whole.begin()).append(fmt::format("{:#018x}", (old << 1 >> (48 - bits) & ~kept) | (old & kept)));
+          rest = {match->whole.end(), rest.end()};
+        }
+        if (!moved.empty()) {
+          EXPECT_EQ(Case::text(moved.append(rest)).verdict(), text->verdict()) << each.rule << " in " << bits << " bits";
+        }
+      }
+    }
+  }
+}
+
 TEST(Properties, PaddingALogChangesNoVerdict) {
   std::mt19937 random(3);
   std::string padding;

@@ -174,7 +174,8 @@ bool needs_cuda_of_cpu_pytorch(const Snapshot& snapshot, const std::string& miss
 
 // Nobody knows what Python, or a program that is not given, will have loaded; and the driver may be on another machine.
 bool may_be_supplied(const Snapshot& snapshot, const Library& user, const std::string& missing) {
-  if ((is_environment(snapshot) && is_essential_need(user.path, missing)) || needs_cuda_of_cpu_pytorch(snapshot, missing))
+  if ((is_environment(snapshot) && is_essential_need(user.path, missing)) ||
+      needs_cuda_of_cpu_pytorch(snapshot, missing))
     return false;
   const std::string& program = snapshot.libraries.front().path;
   const Family* family = family_of_library(missing);

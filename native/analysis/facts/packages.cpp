@@ -79,13 +79,15 @@ Build build_of(const Snapshot& snapshot, const Package& package) {
   if (package.name == "jaxlib") return contains(package.version, "cuda") ? Build::gpu : unless("jax-cuda*|jax-rocm*");
   if (package.name == "onnxruntime") return unless("onnxruntime-gpu");
   if (package.name == "tensorflow-cpu") return unless("tensorflow");
-  return matches(package.name, "cupy*|tensorflow|onnxruntime-gpu|tensorrt*|numba-cuda|pycuda") ? Build::gpu : Build::no_framework;
+  return matches(package.name, "cupy*|tensorflow|onnxruntime-gpu|tensorrt*|numba-cuda|pycuda") ? Build::gpu
+                                                                                               : Build::no_framework;
 }
 
 int cuda_major_of(const Snapshot& snapshot, const Package& package) {
   for (const Library& library : snapshot.libraries) {
     if (library.package != package.name || !library.needs) continue;
-    const auto* runtime = find_where(*library.needs, [](const auto& name) { return library_stem(name) == "libcudart"; });
+    const auto* runtime =
+        find_where(*library.needs, [](const auto& name) { return library_stem(name) == "libcudart"; });
     if (runtime != nullptr) return Version(version_in_name(*runtime)).major_part();
   }
   return 0;

@@ -110,9 +110,11 @@ void meet_need(const Scene& scene, Advice& advice) {
   if (scene.missing != nullptr) {
     advice.summary = fmt::format("{} needs {}, which is not on its search path.", file_name(&user), *scene.missing);
     const Package* package = package_called(scene.snapshot, user.package);
-    const auto wheels = package != nullptr ? absent_wheels(scene.snapshot, *package) : std::vector<const Requirement*>{};
+    const auto wheels =
+        package != nullptr ? absent_wheels(scene.snapshot, *package) : std::vector<const Requirement*>{};
     if (!wheels.empty())
-      return advice.fixes.add("Install the wheels that {} asks for: {}", user.package, pip_install(scene.snapshot, wheels));
+      return advice.fixes.add("Install the wheels that {} asks for: {}", user.package,
+                              pip_install(scene.snapshot, wheels));
     if (provider != nullptr) advice.fixes.add("{}", how_to_rebuild(user));
     return advice.fixes.add("{}nstall {}, or add its folder to LD_LIBRARY_PATH.", provider != nullptr ? "Or i" : "I",
                             *scene.missing);
@@ -123,7 +125,8 @@ void meet_need(const Scene& scene, Advice& advice) {
     advice.summary = fmt::format("{} and {} were built for different C++ ABIs, so {} will not resolve.",
                                  file_name(&user), file_name(provider), symbol);
     if (user.package.empty())
-      advice.fixes.add("Compile {} with -D_GLIBCXX_USE_CXX11_ABI={}.", file_name(&user), contains(unmet.symbol, "cxx11") ? 0 : 1);
+      advice.fixes.add("Compile {} with -D_GLIBCXX_USE_CXX11_ABI={}.", file_name(&user),
+                       contains(unmet.symbol, "cxx11") ? 0 : 1);
   } else {
     const std::string wanted = symbol.empty()          ? "version " + unmet.version
                                : unmet.version.empty() ? symbol
@@ -133,8 +136,8 @@ void meet_need(const Scene& scene, Advice& advice) {
     if (provider->load && provider->load->shadowed && !provider->load->shadowed->empty())
       advice.fixes.add("{}", how_to_unload(*provider));
     if (user.package.empty() || family_of_library(provider->path) != nullptr)
-    advice.fixes.add("{} the {} that {} was built against.", advice.fixes.empty() ? "Use" : "Or use",
-                     library_stem(provider->path), file_name(&user));
+      advice.fixes.add("{} the {} that {} was built against.", advice.fixes.empty() ? "Use" : "Or use",
+                       library_stem(provider->path), file_name(&user));
   }
   if (family_of_library(user.path) == nullptr) advice.fixes.add("{}", how_to_rebuild(user));
 }

@@ -61,7 +61,7 @@ constexpr auto kOrdinaryRules = std::to_array<Rule>({
      .fixes = {"Check that no dimension, stride or count that {culprit} passes is 0, and that the handle is still "
                "alive."}},
     {.id = {other, "shrunken-file"}, .needs = {died_of<SIGBUS>, address_in_ordinary_file},
-     .suggests = {address_in_ordinary_file}, .responsible = Responsible::environment,
+     .suggests = {address_in_ordinary_file}, .responsible = Responsible::unknown,
      .fixes = {"Do not overwrite or truncate it while it is in use (write a new file and rename it), and check its "
                "disk for space and errors."}, .advise = name_the_file},
     {.id = {other, "lost-peer"}, .needs = {said<E::peer_lost>}, .unless = {faulted},

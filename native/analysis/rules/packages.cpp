@@ -17,7 +17,8 @@ void install_what_is_pinned(const Scene& scene, Advice& advice) {
 
 void match_pytorch(const Scene& scene, Advice& advice) {
   const Package& torch = *package_called(scene.snapshot, "torch");
-  advice.summary = fmt::format("{} was built for another PyTorch than this one, {}.", package_title(*scene.package), torch.version);
+  advice.summary =
+      fmt::format("{} was built for another PyTorch than this one, {}.", package_title(*scene.package), torch.version);
   advice.fixes.add("Install the {} that was made for {}, from the index that torch came from.", scene.package->name,
                    package_title(torch));
 }
@@ -25,20 +26,24 @@ void match_pytorch(const Scene& scene, Advice& advice) {
 void restore_package(const Scene& scene, Advice& advice) {
   const Package& package = *scene.package;
   advice.summary = fmt::format("{} has replaced the libraries of {}.", package.overwritten_by, package_title(package));
-  advice.fixes.add("Keep only one of the two: {} && {}", pip(scene.snapshot, {"uninstall", package.overwritten_by}),
-                   pip(scene.snapshot, {"install", "--force-reinstall", "--no-deps", package.name + "==" + package.version}));
+  advice.fixes.add(
+      "Keep only one of the two: {} && {}", pip(scene.snapshot, {"uninstall", package.overwritten_by}),
+      pip(scene.snapshot, {"install", "--force-reinstall", "--no-deps", package.name + "==" + package.version}));
 }
 
 void install_gpu_build(const Scene& scene, Advice& advice) {
   const std::string& name = scene.package->name;
   advice.summary = fmt::format("The installed {} cannot use a GPU, and no other framework here can.", name);
   if (name == "torch") {
-    advice.fixes.add("Uninstall torch, and install a CUDA build with the command from https://pytorch.org/get-started/locally/");
+    advice.fixes.add(
+        "Uninstall torch, and install a CUDA build with the command from https://pytorch.org/get-started/locally/");
   } else if (name == "jaxlib") {
-    advice.fixes.add("Add JAX's CUDA plugin: {}", pip(scene.snapshot, {"install", "jax[cuda12]==" + release_of(scene.package->version)}));
+    advice.fixes.add("Add JAX's CUDA plugin: {}",
+                     pip(scene.snapshot, {"install", "jax[cuda12]==" + release_of(scene.package->version)}));
   } else {
-    advice.fixes.add("{} && {}", pip(scene.snapshot, {"uninstall", name}),
-                     pip(scene.snapshot, {"install", name == "onnxruntime" ? "onnxruntime-gpu" : "tensorflow[and-cuda]"}));
+    advice.fixes.add(
+        "{} && {}", pip(scene.snapshot, {"uninstall", name}),
+        pip(scene.snapshot, {"install", name == "onnxruntime" ? "onnxruntime-gpu" : "tensorflow[and-cuda]"}));
   }
 }
 
@@ -46,8 +51,9 @@ void build_for_gpu(const Scene& scene, Advice& advice) {
   const Library& library = *scene.suspect;
   const Gpu& gpu = *unserved_gpus(scene).front();
   const std::string name = library.package.empty() ? file_name(&library) : library.package;
-  advice.summary = fmt::format("{} has neither code nor PTX for {}: its kernels will fail with \"no kernel image is available\".",
-                               name, gpu_phrase(gpu));
+  advice.summary =
+      fmt::format("{} has neither code nor PTX for {}: its kernels will fail with \"no kernel image is available\".",
+                  name, gpu_phrase(gpu));
   if (is_installed_code(library.path))
     advice.fixes.add("Install a build of {} that supports {}.", name, gpu.architecture);
   if (is_framework_library(library.path)) return;

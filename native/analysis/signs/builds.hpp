@@ -172,7 +172,9 @@ inline Answer signed_pointer_changed(const Scene& scene) {
 
 inline Answer cpu_refused_extension(const Scene& scene) {
   const auto& instruction = scene.snapshot.instruction;
-  if (!scene.died_of(SIGILL) || scene.snapshot.signal->sender || instruction_is_trap(scene).is_yes() || signed_pointer_changed(scene).is_yes()) return false;
+  if (!scene.died_of(SIGILL) || scene.snapshot.signal->sender || instruction_is_trap(scene).is_yes() ||
+      signed_pointer_changed(scene).is_yes())
+    return false;
   if (instruction && !instruction->text.empty()) {
     const std::string& extension = instruction->extension;
     return yes_if(scene.is_text() || !extension.empty(), inferred,

@@ -211,8 +211,8 @@ inline Answer jumped_among_libraries(const Scene& scene) {
   const bool has_neighbour = std::ranges::any_of(scene.frames(), [&](const ViewFrame& frame) {
     return frame.role != Role::wild && pc_of(frame) - target + kReach < 2 * kReach;
   });
-  return yes_if(scene.space.is_among_libraries(target) || (target >> 32 != 0 && !is_programs && has_neighbour), inferred,
-                "The innermost frame is in no library.");
+  return yes_if(scene.space.is_among_libraries(target) || (target >> 32 != 0 && !is_programs && has_neighbour),
+                inferred, "The innermost frame is in no library.");
 }
 
 }  // namespace cuda_why

@@ -22,7 +22,7 @@ inline bool shows_only_address(const Scene& scene) {
   return scene.is_text() && !scene.snapshot.fault_region && !scene.is_wild_jump() && !is_copy_api(scene.call);
 }
 
-// Text shows only that the access was refused, as it also is just past a buffer. 
+// Text shows only that the access was refused, as it also is just past a buffer.
 inline Answer address_is_device_memory(const Scene& scene) {
   const Life* memory = scene.faulted_allocation();
   if (memory != nullptr && memory->kind != HandleKind::device_memory) return false;

@@ -12,8 +12,10 @@ Answer has_broken_pin(const Scene& scene) {
   if (scene.package == nullptr) return false;
   std::vector<std::string> pins;
   for (const BrokenPin& pin : broken_pins(scene.snapshot, *scene.package, kind))
-    pins.push_back(fmt::format("{}{} ({} is installed)", pin.requirement->name, pin.requirement->versions, pin.installed->version));
-  return yes_if(!pins.empty(), inferred, fmt::format("{} asks for {}.", package_title(*scene.package), some_of(pins, 4)));
+    pins.push_back(fmt::format("{}{} ({} is installed)", pin.requirement->name, pin.requirement->versions,
+                               pin.installed->version));
+  return yes_if(!pins.empty(), inferred,
+                fmt::format("{} asks for {}.", package_title(*scene.package), some_of(pins, 4)));
 }
 
 // These two compare their CUDA with PyTorch's as they are imported. Other extensions may get by with a second runtime.
@@ -56,9 +58,8 @@ inline Answer is_cpu_build_beside_gpu(const Scene& scene) {
 
 // Other packages often bring a CPU build of a second framework, for a small task.
 inline Answer other_framework_uses_gpu(const Scene& scene) {
-  return std::ranges::any_of(scene.snapshot.survey->packages, [&](const Package& other) {
-    return build_of(scene.snapshot, other) == Build::gpu;
-  });
+  return std::ranges::any_of(scene.snapshot.survey->packages,
+                             [&](const Package& other) { return build_of(scene.snapshot, other) == Build::gpu; });
 }
 
 }  // namespace cuda_why

@@ -29,7 +29,8 @@ class HazardSearch {
     Finding& first = diagnosis_.hazards[known->second];
     if (scene_.package != nullptr) first.fixes = finding.fixes;  // Its metadata says better what to install.
     if (finding.confidence > first.confidence) std::swap(first, finding);
-    if (first.evidence.size() < kMostEvidence && finding.summary != first.summary) first.evidence.add("{}", finding.summary);
+    if (first.evidence.size() < kMostEvidence && finding.summary != first.summary)
+      first.evidence.add("{}", finding.summary);
   }
 
   void foresee_bugs() {
@@ -58,13 +59,15 @@ class HazardSearch {
     judge_oddities();
     if (library.bindings) judge_needs(library);
     if (!unserved_gpus(scene_).empty() && !library.device_code->is_whole)
-      diagnosis_.unchecked.add("Whether {} has code for the GPU: not all its kernels could be read.", file_name(&library));
+      diagnosis_.unchecked.add("Whether {} has code for the GPU: not all its kernels could be read.",
+                               file_name(&library));
     scene_.suspect = nullptr;
   }
 
   void judge_needs(const Library& library) {
     const auto add_hazard = [&] {
-      if (auto findings = judge(scene_, About::need); !findings.empty()) add(std::move(findings.front()), library.package);
+      if (auto findings = judge(scene_, About::need); !findings.empty())
+        add(std::move(findings.front()), library.package);
     };
     for (const std::string& name : library.bindings->missing) {
       scene_.missing = &name;
@@ -94,7 +97,8 @@ class HazardSearch {
     constexpr size_t kNamesListed = 6;
     const std::string& program = snapshot_.libraries.front().path;
     const bool may_have_host = (program.empty() || is_python_interpreter(program)) && !is_environment(snapshot_) &&
-                               snapshot_.origin == Origin::files && excused_ != std::vector<std::string>{"libcuda.so.1"};
+                               snapshot_.origin == Origin::files &&
+                               excused_ != std::vector<std::string>{"libcuda.so.1"};
     diagnosis_.unchecked.add("Not found: {}.{}", some_of(excused_, kNamesListed),
                              may_have_host ? " If another file loads them first, name it with --with." : "");
   }

@@ -122,8 +122,8 @@ std::string verdict_text(const Finding& finding) {
 const std::vector<const Rule*>& all_rules() {
   static const auto rules = [] {
     std::vector<const Rule*> all;
-    for (const auto table : {lifetime_rules(), handle_rules(), memory_rules(), library_rules(), build_rules(), package_rules(),
-                             hang_rules(), job_rules(), gpu_rules(), ordinary_rules()}) {
+    for (const auto table : {lifetime_rules(), handle_rules(), memory_rules(), library_rules(), build_rules(),
+                             package_rules(), hang_rules(), job_rules(), gpu_rules(), ordinary_rules()}) {
       for (const Rule& rule : table) all.push_back(&rule);
     }
     return all;

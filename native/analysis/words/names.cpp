@@ -16,7 +16,9 @@ std::string file_name(const Library* library) {
   return library->package.empty() || name.starts_with("lib") ? name : fmt::format("{}'s {}", library->package, name);
 }
 
-std::string link_name(const Library& library) { return library.soname.empty() ? base_name(library.path) : library.soname; }
+std::string link_name(const Library& library) {
+  return library.soname.empty() ? base_name(library.path) : library.soname;
+}
 
 std::string release_name(const Library& library) {
   if (family_of_library(library.path) == nullptr) return file_name(&library);
@@ -60,7 +62,8 @@ std::string needer_phrase(const Snapshot& snapshot, const Library& library) {
 std::string package_title(const Package& package) { return fmt::format("{} {}", package.name, package.version); }
 
 std::string gpu_phrase(const Gpu& gpu) {
-  return gpu.name.empty() ? fmt::format("an {} GPU", gpu.architecture) : fmt::format("the {} ({})", gpu.name, gpu.architecture);
+  return gpu.name.empty() ? fmt::format("an {} GPU", gpu.architecture)
+                          : fmt::format("the {} ({})", gpu.name, gpu.architecture);
 }
 
 std::string targets_phrase(const std::vector<std::string>& targets) {

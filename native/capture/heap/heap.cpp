@@ -141,7 +141,8 @@ bool Heap::was_given_back(Address address) const {
 }
 
 // Cache lists link the blocks, and fast bins their headers. Returns whether the list was whole.
-bool Heap::walk_links(Address first, FreeList list, bool has_one_size, bool are_masked, std::vector<FreeChunk>& chunks) const {
+bool Heap::walk_links(Address first, FreeList list, bool has_one_size, bool are_masked,
+                      std::vector<FreeChunk>& chunks) const {
   const uint64_t to_block = list == FreeList::fast_bin ? kHeaderSize : 0;
   const uint64_t first_size = chunk_size(first + to_block - kHeaderSize);
   for (Address link = first; link != 0;) {

@@ -43,7 +43,8 @@ class Heap {
   const FreeLists& free_lists() const;
   void read_thread_caches(FreeLists& lists) const;
   void read_arena(Address arena, FreeLists& lists) const;
-  bool walk_links(Address first, FreeList list, bool has_one_size, bool are_masked, std::vector<FreeChunk>& chunks) const;
+  bool walk_links(Address first, FreeList list, bool has_one_size, bool are_masked,
+                  std::vector<FreeChunk>& chunks) const;
   void walk_single_list(Address first, FreeList list, bool has_one_size, FreeLists& lists) const;
   uint64_t chunk_size(Address chunk) const;
 

@@ -47,7 +47,8 @@ void have_call_resumed(int id, const ThreadState& thread) {
   const Processor& processor = this_processor();
   const unsigned result = processor.system_calls.result;
   if (!thread.call || thread.registers.get(result) != static_cast<uint64_t>(-EINTR) ||
-      !(has(std::array{listen, socket, read}, processor.kind_of_call(thread.call->number)) || has(kOthers, thread.call->number)))
+      !(has(std::array{listen, socket, read}, processor.kind_of_call(thread.call->number)) ||
+        has(kOthers, thread.call->number)))
     return;
   ptrace(PTRACE_POKEUSER, id, processor.user_slots[result] * sizeof(long), -kRestartUnlessHandled);
 }

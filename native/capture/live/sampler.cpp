@@ -91,8 +91,7 @@ void Sampler::pause(const std::vector<Task*>& running) const {
 Sampler::Mark Sampler::mark_of(const Task& task, const Stack& stack) const {
   const SeenWait wait = read_wait(process_, python_, stack).value_or(SeenWait{});
   std::string place;
-  for (const SourceLine& call : python_.calls_of(task.thread))
-    place += fmt::format("{}:{} ", call.function, call.line);
+  for (const SourceLine& call : python_.calls_of(task.thread)) place += fmt::format("{}:{} ", call.function, call.line);
   if (wait.kind == WaitKind::gil)
     return {fmt::format("{}{}", place, wait.turns), task.wakings, task.cpu_seconds, false};
 

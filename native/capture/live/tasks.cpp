@@ -21,7 +21,8 @@ uint64_t number_in(std::string_view text) { return std::strtoull(std::string(tex
 void read_place(const std::string& line, ThreadState& thread) {
   const auto words = split(line, " \n");
   if (words.size() < 3 || parse_hex(words.back()).value_or(0) == 0) return;
-  thread.registers = registers_at(this_processor(), *parse_hex(words.back()), parse_hex(words[words.size() - 2]).value_or(0));
+  thread.registers =
+      registers_at(this_processor(), *parse_hex(words.back()), parse_hex(words[words.size() - 2]).value_or(0));
   SystemCall call{parse_int(words.front()).value_or(-1)};
   if (call.number < 0 || words.size() < call.arguments.size() + 3) return;
   for (size_t i = 0; i < call.arguments.size(); ++i) call.arguments.at(i) = parse_hex(words[i + 1]).value_or(0);

@@ -52,7 +52,8 @@ class Prediction {
       if (file && cuda_why::load<Elf64_Ehdr>(file->bytes())->e_type == ET_CORE)
         throw Error("it is a core dump; explain it with `cuda-why FILE`");
       if (file && &file->processor() != &files_.processor())
-        throw Error("it is for {}; run the check on such a machine, whose libraries it would load", file->processor().name);
+        throw Error("it is for {}; run the check on such a machine, whose libraries it would load",
+                    file->processor().name);
       if (file && file->segment(PT_LOAD) != nullptr) return file;
       if (start == ELFMAG) throw Error("it is damaged, not linked, or not for {}", files_.processor().name);
       throw Error("it is not a program or a library; for a script, check its extension's .so, or run it and use --pid");

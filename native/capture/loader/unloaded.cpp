@@ -19,7 +19,8 @@ std::optional<size_t> bounds_offset(const Process& process) {
   if (libc == nullptr) return std::nullopt;
   const std::string map = process.bytes(libc->link_map, kLargestLinkMap);
   for (size_t at = kNameListOffset; at + 16 <= map.size(); at += 8) {
-    if (load<Address>(map, at) == libc->start && round_up(*load<Address>(map, at + 8), process.page_size()) == libc->end)
+    if (load<Address>(map, at) == libc->start &&
+        round_up(*load<Address>(map, at + 8), process.page_size()) == libc->end)
       return at;
   }
   return std::nullopt;

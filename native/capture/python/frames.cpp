@@ -155,7 +155,8 @@ std::vector<SourceLine> orphaned_calls(const Reader& reader, const Stack& stack,
       calls.insert(calls.end(), each.calls.begin(), each.calls.end());
     if (calls.size() > longest.size()) longest = std::move(calls);
   };
-  for (const unsigned number : reader.process.processor().callee_saved) consider(frame.registers.get(number).value_or(0));
+  for (const unsigned number : reader.process.processor().callee_saved)
+    consider(frame.registers.get(number).value_or(0));
   const Address sp = frame.registers.sp();
   for_each_entry<Address>(reader.process.bytes(sp, std::min(frame.end - sp, kLargestEvaluator)), consider);
   return longest;

@@ -20,8 +20,7 @@ bool is_fatal(const Process& process, const ThreadState& thread) {
 std::optional<Signal> strip_handlers(const Process& process, Stack& stack, int final_number) {
   for (size_t i = stack.frames.size() - 1; i > 0; --i) {
     if (!stack.frames[i - 1].is_signal_return || (stack.omitted_frames > 0 && i >= stack.omitted_at)) continue;
-    auto signal =
-        interrupting_signal(process, stack.frames[i - 1].registers, stack.frames[i].registers, final_number);
+    auto signal = interrupting_signal(process, stack.frames[i - 1].registers, stack.frames[i].registers, final_number);
     if (!signal) continue;
     signal->handled = true;
     stack.frames.erase(stack.frames.begin(), stack.frames.begin() + static_cast<ptrdiff_t>(i));

@@ -46,7 +46,8 @@ std::optional<StackFrame> Stepper::step(StackFrame& frame, bool& reached_start) 
     auto caller = step_by_table(frame, rule, reached_start);
     if (caller || reached_start) return caller;
     // /proc gives a blocked thread's stack pointer and pc, and no more.
-    const bool lacks_link = frame.was_interrupted && processor_.link_register && !frame.registers.get(*processor_.link_register);
+    const bool lacks_link =
+        frame.was_interrupted && processor_.link_register && !frame.registers.get(*processor_.link_register);
     if (lacks_link) return step_by_scanning(frame, Trust::frame_pointer);
     if (!frame.registers.get(processor_.frame_pointer))
       return recover_frame_pointer(frame) ? step_by_table(frame, rule, reached_start) : std::nullopt;
@@ -82,7 +83,8 @@ const Stepper::Place& Stepper::place_of(const StackFrame& frame) {
 std::optional<StackFrame> Stepper::step_out_of_signal(StackFrame& frame) const {
   frame.is_signal_return = true;
   const auto& layout = processor_.signal_frame;
-  const std::string words = process_.bytes(frame.registers.sp() + layout.registers, layout.slots.size() * sizeof(Address));
+  const std::string words =
+      process_.bytes(frame.registers.sp() + layout.registers, layout.slots.size() * sizeof(Address));
   const StackFrame caller{.registers = registers_in(processor_, words, layout.slots),
                           .trust = frame.trust == Trust::scan ? Trust::scan : Trust::unwind_table,
                           .was_interrupted = true};
@@ -185,7 +187,8 @@ std::optional<StackFrame> Stepper::return_to(const StackFrame& frame, std::optio
                     .trust = is_guess ? Trust::scan : trust};
   for (const unsigned number : processor_.callee_saved) {
     const auto value = frame.registers.get(number);
-    if (value && (caller.trust != Trust::scan || number == processor_.frame_pointer)) caller.registers.set(number, *value);
+    if (value && (caller.trust != Trust::scan || number == processor_.frame_pointer))
+      caller.registers.set(number, *value);
   }
   return caller;
 }

@@ -35,7 +35,8 @@ class Stepper {
   std::optional<StackFrame> step_from_entry(const StackFrame& frame);
   std::optional<StackFrame> step_by_record(const StackFrame& frame, Address record, Trust trust) const;
   std::optional<StackFrame> step_by_scanning(const StackFrame& frame, Trust trust);
-  std::optional<StackFrame> return_to(const StackFrame& frame, std::optional<Address> pc, Address sp, Trust trust) const;
+  std::optional<StackFrame> return_to(const StackFrame& frame, std::optional<Address> pc, Address sp,
+                                      Trust trust) const;
   bool recover_frame_pointer(StackFrame& frame) const;
   bool is_return_address(Address address) const;
 

@@ -47,7 +47,8 @@ std::vector<Stack> unwind_threads(const Process& process) {
   Stepper stepper(process);
   size_t frames_seen = 0;
   std::vector<Stack> stacks;
-  for (const ThreadState& thread : process.facts().threads) stacks.push_back(unwind_thread(stepper, thread, frames_seen));
+  for (const ThreadState& thread : process.facts().threads)
+    stacks.push_back(unwind_thread(stepper, thread, frames_seen));
   return stacks;
 }
 

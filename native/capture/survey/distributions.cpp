@@ -46,7 +46,9 @@ void read_wishes(const std::string& metadata, size_t owner, const Processor& pro
     const std::string name = match ? normal_package_name((*match)["name"]) : "";
     if (!is_gpu_package(name) || !applies_here((*match)["marker"], processor)) continue;
     const auto extra = kExtra.find((*match)["marker"]);
-    wishes.push_back({owner, {name, std::string(trim((*match)["versions"]))}, std::string((*match)["extras"]),
+    wishes.push_back({owner,
+                      {name, std::string(trim((*match)["versions"]))},
+                      std::string((*match)["extras"]),
                       extra ? std::string((*extra)["extra"]) : ""});
   }
 }

@@ -60,7 +60,8 @@ class Walk {
     std::set<std::string> inner;
     std::set<std::string> libraries;
     std::error_code error;
-    for (std::filesystem::directory_iterator each(folder, error), end; each != end && !is_cut_short(); each.increment(error)) {
+    for (std::filesystem::directory_iterator each(folder, error), end; each != end && !is_cut_short();
+         each.increment(error)) {
       ++entries_;
       const std::string name = each->path().filename();
       if (name.ends_with(".so")) libraries.insert(each->path());
@@ -78,7 +79,8 @@ class Walk {
     if (!name.ends_with(".so") || is_cut_short() || (!tag.empty() && tag != python_.tag)) return;
     const auto file = ElfFile::open(path);
     if (!file && is_framework_library(path)) unreadable.push_back(path);
-    if (file && &file->processor() == &files_.processor() && file->segment(PT_LOAD) != nullptr && is_wanted(*file, name))
+    if (file && &file->processor() == &files_.processor() && file->segment(PT_LOAD) != nullptr &&
+        is_wanted(*file, name))
       found.push_back(path);
   }
 

@@ -17,8 +17,10 @@ namespace {
 std::vector<std::string> wheel_folders(const PythonInstall& python) {
   std::vector<std::string> folders;
   for (const std::string& site : python.folders) {
-    for (const std::string& name : list_directory(site + "/nvidia")) folders.push_back(fmt::format("{}/nvidia/{}/lib", site, name));
-    for (const char* name : {"tensorrt_libs", "cutensor/lib", "cusparselt/lib"}) folders.push_back(fmt::format("{}/{}", site, name));
+    for (const std::string& name : list_directory(site + "/nvidia"))
+      folders.push_back(fmt::format("{}/nvidia/{}/lib", site, name));
+    for (const char* name : {"tensorrt_libs", "cutensor/lib", "cusparselt/lib"})
+      folders.push_back(fmt::format("{}/{}", site, name));
   }
   std::erase_if(folders, [](const std::string& folder) { return !is_folder(folder); });
   return folders;
@@ -26,10 +28,14 @@ std::vector<std::string> wheel_folders(const PythonInstall& python) {
 
 // XLA opens these by name, after JAX has loaded the wheels' copies in this order.
 std::vector<std::string> libraries_of_jax(int cuda) {
-  return {fmt::format("libcudart.so.{}", cuda),       fmt::format("libcublas.so.{}", cuda),
-          "libnccl.so.2",                             fmt::format("libcupti.so.{}", cuda),
-          "libcusparse.so.12",                        fmt::format("libcusolver.so.{}", cuda - 1),
-          fmt::format("libcufft.so.{}", cuda - 1),    "libcudnn.so.9"};
+  return {fmt::format("libcudart.so.{}", cuda),
+          fmt::format("libcublas.so.{}", cuda),
+          "libnccl.so.2",
+          fmt::format("libcupti.so.{}", cuda),
+          "libcusparse.so.12",
+          fmt::format("libcusolver.so.{}", cuda - 1),
+          fmt::format("libcufft.so.{}", cuda - 1),
+          "libcudnn.so.9"};
 }
 
 class Wheels {
@@ -39,7 +45,8 @@ class Wheels {
   const std::vector<std::string> folders;
 
   void open(const std::string& name, LoadPlan& plan) const {
-    if (const std::string path = path_of(name); !path.empty()) plan.files.push_back({.path = path, .is_skipped_if_loaded = true});
+    if (const std::string path = path_of(name); !path.empty())
+      plan.files.push_back({.path = path, .is_skipped_if_loaded = true});
   }
 
   // PyTorch and CuPy load what others depend on first, so that no search can put another copy in its place.

@@ -23,11 +23,14 @@ using Settings = std::map<std::string, std::string>;
 Settings read_settings(const std::string& path) {
   Settings settings;
   const std::string text = read_file(path, kLargestSettings).value_or("");
-  for (const std::string_view line : split(text, "\n")) settings[lower(trim(before(line, "=")))] = trim(after(line, "="));
+  for (const std::string_view line : split(text, "\n"))
+    settings[lower(trim(before(line, "=")))] = trim(after(line, "="));
   return settings;
 }
 
-std::string absolute_path(const std::string& path) { return normalise_path(std::filesystem::path(real_path(".")) / path); }
+std::string absolute_path(const std::string& path) {
+  return normalise_path(std::filesystem::path(real_path(".")) / path);
+}
 
 // "3.12" or "3.14t": from the file's own name, the environment's settings, or the only standard library there is.
 std::string short_version(const std::string& file, const std::string& stated, const std::string& prefix) {
@@ -63,7 +66,8 @@ void add_site(PythonInstall& python, const std::string& folder) {
     if (matches(name, "__editable__*_finder.py")) add_editable(python, path);
     const std::string text = name.ends_with(".pth") ? read_file(path, kLargestSettings).value_or("") : "";
     for (const std::string_view line : split(text, "\r\n")) {
-      if (!starts_with_any(line, {"#", "import ", "import\t"})) add_folder(python, std::filesystem::path(folder) / trim(line));
+      if (!starts_with_any(line, {"#", "import ", "import\t"}))
+        add_folder(python, std::filesystem::path(folder) / trim(line));
     }
   }
 }
@@ -95,14 +99,16 @@ void add_system_sites(PythonInstall& python, const std::string& prefix, const st
 PythonInstall find_interpreter(const std::string& path) {
   if (is_folder(path)) throw Error("it is a folder; give the interpreter, such as its bin/python");
   if (File::open(path).start(SELFMAG) != ELFMAG)
-    throw Error("it is a script, not Python itself; give what this prints: python -c 'import sys; print(sys.executable)'");
+    throw Error(
+        "it is a script, not Python itself; give what this prints: python -c 'import sys; print(sys.executable)'");
   PythonInstall python{.path = absolute_path(path)};
   const std::string own_prefix = directory_of(directory_of(python.path));
   Settings settings = read_settings(own_prefix + "/pyvenv.cfg");
   const bool is_virtual = settings.contains("home");
   const std::string home = std::string(before(environment_variable("PYTHONHOME"), ":"));
   const bool is_copy = is_virtual && !std::filesystem::is_symlink(python.path);
-  const std::string base = !home.empty() ? home : directory_of(is_copy ? settings["home"] : directory_of(real_path(path)));
+  const std::string base =
+      !home.empty() ? home : directory_of(is_copy ? settings["home"] : directory_of(real_path(path)));
 
   const std::string stated = settings.contains("version") ? settings["version"] : settings["version_info"];
   const std::string version = short_version(real_path(path), stated, base);

@@ -9,8 +9,8 @@ namespace cuda_why {
 struct PythonInstall {
   std::string path;
   std::string version;
-  std::string tag;                   // In the names of its extensions: "312", "314t".
-  std::vector<std::string> folders;  // sys.path, less the standard library.
+  std::string tag;                    // In the names of its extensions: "312", "314t".
+  std::vector<std::string> folders;   // sys.path, less the standard library.
   std::vector<std::string> editable;  // Packages that setuptools imports from their source folders.
 };
 

@@ -56,7 +56,8 @@ Snapshot describe(Snapshot snapshot, const std::vector<Module>& modules, const F
     describe_toolchain(library, module);
     if (module.file() == nullptr) continue;
     if (is_libc(module.path)) snapshot.survey->glibc = read_glibc_version(*module.file());
-    if (module.cuda) library.device_code = gpu::read_device_code(*module.file(), module.local_path, snapshot.survey->gpus);
+    if (module.cuda)
+      library.device_code = gpu::read_device_code(*module.file(), module.local_path, snapshot.survey->gpus);
   }
   return snapshot;
 }

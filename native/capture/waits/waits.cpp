@@ -72,7 +72,8 @@ std::optional<Wait> wait_in(const Process& process, const SystemCall& call) {
     case CallKind::fcntl:
       if (second != F_SETLKW && second != F_OFD_SETLKW) break;
       [[fallthrough]];
-    case CallKind::flock: return Wait{.kind = WaitKind::file_lock, .is_endless = true, .name = open_file(process, first)};
+    case CallKind::flock:
+      return Wait{.kind = WaitKind::file_lock, .is_endless = true, .name = open_file(process, first)};
     case CallKind::yield: return std::nullopt;
     default: break;
   }

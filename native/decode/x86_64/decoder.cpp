@@ -39,8 +39,8 @@ std::optional<unsigned> dwarf_number(ZydisRegister reg) {
 bool is_written(const ZydisDecodedOperand& operand) { return (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0; }
 
 MemoryUse use_of(const Raw& raw, const ZydisDecodedOperand& operand) {
-  const bool is_push =
-      is_written(operand) && operand.visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN && operand.mem.base == ZYDIS_REGISTER_RSP;
+  const bool is_push = is_written(operand) && operand.visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN &&
+                       operand.mem.base == ZYDIS_REGISTER_RSP;
   const Address origin = operand.mem.base == ZYDIS_REGISTER_RIP ? raw.next() : is_push ? Address{0} - 8 : 0;
   return {.base = dwarf_number(operand.mem.base),
           .offset = static_cast<int64_t>(origin + static_cast<uint64_t>(operand.mem.disp.value)),
@@ -68,7 +68,8 @@ std::optional<Term> term_of(const Raw& raw, const ZydisDecodedOperand& operand) 
 std::optional<Move> constant_to_half(const Raw& raw) {
   const ZydisDecodedOperand& to = raw.operands[0];
   const ZydisDecodedOperand& from = raw.operands[1];
-  const auto number = to.type == ZYDIS_OPERAND_TYPE_REGISTER && to.size >= 32 ? dwarf_number(to.reg.value) : std::nullopt;
+  const auto number =
+      to.type == ZYDIS_OPERAND_TYPE_REGISTER && to.size >= 32 ? dwarf_number(to.reg.value) : std::nullopt;
   if (number && raw.info.mnemonic == ZYDIS_MNEMONIC_XOR && from.type == to.type && from.reg.value == to.reg.value)
     return Move{{number}, {}};
   if (number && raw.info.mnemonic == ZYDIS_MNEMONIC_MOV && to.size == 32 && from.type == ZYDIS_OPERAND_TYPE_IMMEDIATE)

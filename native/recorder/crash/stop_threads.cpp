@@ -45,7 +45,8 @@ uint64_t stop_other_threads(int number, ucontext_t& context) {
 }
 
 void stop_here(const ucontext_t& context) {
-  protocol::StoppedThread self{stopped_threads, static_cast<int>(syscall(SYS_gettid)), thread_pointer(), registers_of(context)};
+  protocol::StoppedThread self{stopped_threads, static_cast<int>(syscall(SYS_gettid)), thread_pointer(),
+                               registers_of(context)};
   while (!stopped_threads.compare_exchange_weak(self.next, reinterpret_cast<uint64_t>(&self))) {
   }
   wait_if_crashed();
