@@ -23,6 +23,8 @@ constexpr uint64_t kLargestContainer = 64 << 20;
 constexpr uint64_t kFairSample = 2 << 20;
 constexpr uint64_t kMostRead = 1 << 30;
 constexpr size_t kHeadSize = 16 << 10;
+constexpr size_t kLongText = 1024;
+constexpr size_t kMostFalseStarts = 2048;
 constexpr size_t kAlignment = 8;
 constexpr size_t kRareShare = 20;  // One source file in so many.
 
@@ -86,7 +88,7 @@ class Scanner {
       const std::string_view rest = container.substr(at);
       const bool is_zstd = load<uint32_t>(rest) == ZSTD_MAGICNUMBER;
       const auto image = is_zstd ? as_zstd(rest) : as_plain_or_lz4(rest);
-      if (is_zstd && !image) return std::nullopt;
+      if ((is_zstd && !image) || false_starts_ > kMostFalseStarts) return std::nullopt;
       if (!image) continue;
       if (!targets) targets.emplace();
       if (image->has_kernels) targets->insert(image->target);
@@ -114,7 +116,11 @@ class Scanner {
   // An LZ4 block has no magic number, but begins with a length of one or two bytes and then its first bytes as they
   // are.
   std::optional<Image> as_plain_or_lz4(std::string_view bytes) {
-    if (auto plain = as_plain(bytes.substr(0, kHeadSize))) return plain;
+    if (auto plain = as_plain(bytes.substr(0, kHeadSize))) {
+      if (plain->stored_size == 0) plain->stored_size = bytes.find('\0');  // PTX ends in a zero.
+      return plain;
+    }
+    if (may_begin_ptx(bytes) && c_string(bytes.substr(0, kLongText)).size() == kLongText) ++false_starts_;
     const std::string_view first = slice(bytes, static_cast<uint8_t>(bytes.front()) >= 0xf0 ? 2 : 1);
     if (!first.starts_with(ELFMAG) && !may_begin_ptx(first)) return std::nullopt;
     const auto unpack = [&](int wanted) {
@@ -126,9 +132,11 @@ class Scanner {
     while (wanted > 0 && unpack(wanted) < 0) wanted -= wanted / 8 + 1;
     auto image = as_plain({head_.data(), static_cast<size_t>(std::max(unpack(wanted), 0))});
     if (image) image->stored_size = 0;
+    if (!image) ++false_starts_;
     return image;
   }
 
+  size_t false_starts_ = 0;  // Those that were costly to rule out.
   std::string head_ = std::string(kHeadSize, '\0');
   std::unique_ptr<ZSTD_DCtx, size_t (*)(ZSTD_DCtx*)> zstd_{ZSTD_createDCtx(), ZSTD_freeDCtx};
 };

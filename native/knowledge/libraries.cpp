@@ -165,7 +165,9 @@ Installation installation_of(std::string_view path) {
 bool is_installed_code(std::string_view path) {
   const InstallKind kind = installation_of(path).kind;
   return kind == InstallKind::pip || kind == InstallKind::conda || kind == InstallKind::system ||
-         matches(path, "*/lib/python2*|*/lib/python3*|*/lib64/python3*|<frozen *|/usr/include/*|*/include/c++/*|/usr/bin/*") ||
+         matches(
+             path,
+             "*/lib/python2*|*/lib/python3*|*/lib64/python3*|<frozen *|/usr/include/*|*/include/c++/*|/usr/bin/*") ||
          is_framework_library(path);
 }
 

@@ -54,6 +54,8 @@ std::string package_folder_of(std::string_view path) {
   return inside.empty() ? "" : std::string(path.substr(0, path.size() - inside.size() + before(inside, "/").size()));
 }
 
+bool is_of_cupy(std::string_view path) { return matches(package_folder_of(path), "*/cupy|*/cupyx|*/cupy_backends"); }
+
 bool is_essential_need(std::string_view path, std::string_view needed) {
   const Family* family = family_of_library(needed);
   if (matches(library_stem(path), "libtorch|libtorch_cpu|libtorch_cuda|libtorch_python|libtorch_global_deps|libc10*"))
@@ -63,7 +65,7 @@ bool is_essential_need(std::string_view path, std::string_view needed) {
       is_one_of(family->id, {"cudart", "cublas", "cufft", "curand", "cusolver", "cusparse", "nvrtc", "nvjitlink"});
   if (matches(library_stem(path), "xla_cuda_plugin|libonnxruntime_providers_cuda"))
     return is_of_toolkit || family->id == "cudnn";
-  return is_of_toolkit && matches(path, "*/cupy/*|*/cupy_backends/*");
+  return is_of_toolkit && is_of_cupy(path);
 }
 
 Fit fit_of(std::string_view version, std::string_view requirement) {

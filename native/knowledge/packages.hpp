@@ -12,6 +12,7 @@ bool is_gpu_package(std::string_view name);
 
 // The folder of the top-level package that a file is in; empty if it is not among installed packages.
 std::string package_folder_of(std::string_view path);
+bool is_of_cupy(std::string_view path);
 
 // Whether a framework cannot work without what this file of its own needs.
 bool is_essential_need(std::string_view path, std::string_view needed);

@@ -1,6 +1,7 @@
 """Whether a file's kernels run on a GPU, for what the real nvcc makes."""
 
 import random
+import struct
 
 import pytest
 from checking import check, hazard, is_healthy, machine_with
@@ -68,6 +69,13 @@ def test_what_cannot_be_read_is_not_a_hazard(kernels, tmp_path):
     (tmp_path / "other.so").write_bytes(whole.replace(b"\x28\xb5\x2f\xfd", b"NEW!"))
     checked = check(tmp_path / "other.so", "--gpu", "sm_75")
     assert (checked["hazards"], "not all its kernels could be read" in checked["missing"][0]) == ([], True)
+
+
+def test_what_only_looks_like_ptx_is_given_up_on(kernels, workshop):
+    text = b"\n......." * (1 << 20)
+    (workshop.folder / "odd").write_bytes(struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(text)) + text)
+    workshop.build(f"objcopy --rename-section .nv_fatbin=.old --add-section .nv_fatbin=odd {kernels}/sm_80.so odd.so")
+    assert "not all its kernels" in check(workshop.folder / "odd.so", "--gpu", "sm_90")["missing"][0]
 
 
 @pytest.mark.parametrize("packing", PACKINGS)

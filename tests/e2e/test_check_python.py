@@ -157,7 +157,9 @@ def test_two_wheels_that_share_a_file(order, rules, env):
         ("nvidia-cublas==13.0.0.19", False),
         ('nvidia-cublas==13.1.0.3; sys_platform == "win32"', False),
         ('nvidia-cublas==13.1.0.3; platform_machine == "ppc64le"', False),
-        ('nvidia-cublas==13.1.0.3; extra == "nightly"', False),
+        ('nvidia-cublas>=13.1.0.3; extra == "nightly"', False),
+        ('nvidia-cublas==13.1.0.3; "tegra" in platform_release', False),
+        ("nvidia-cublas @ https://example.invalid/x.whl#,>=99", False),
     ],
 )
 def test_a_wheel_of_an_older_release(requirement, is_hazard, env):
@@ -167,6 +169,29 @@ def test_a_wheel_of_an_older_release(requirement, is_hazard, env):
     assert [f"{env.python} -m pip install" in fix and "nvidia-cublas==13.1.0.3" in fix for fix in fixes] == [
         True
     ] * is_hazard
+
+
+def test_what_an_interrupted_pip_leaves(env):
+    env.install("jaxlib", "0.10.2").install("jax", "0.10.2", requires=["jaxlib==0.10.2"])
+    (env.site / "jaxlib-0.10.0.dist-info").mkdir()
+    shutil.copytree(env.site / "jaxlib-0.10.2.dist-info", env.site / "~axlib-0.9.0.dist-info")
+    assert [each["version"] for each in env.check()["packages"]] == ["0.10.2", "0.10.2"]
+    assert env.install("jaxlib", "0.10.1").rules() == []
+
+
+def test_an_environment_that_is_named_after_a_framework(tmp_path):
+    (tmp_path / "cupy/torch/lib").mkdir(parents=True)
+    env = Environment(tmp_path / "cupy/torch/lib")
+    script = """echo 'int c;' | $SHARED -x c++ - -o ../libcublas.so.99
+        echo 'extern "C" void PyInit_mine() {}' | $SHARED -x c++ - -o mine.so -L.. -l:libcublas.so.99"""
+    checked = env.install("mine", "1", script).check()
+    assert (checked["hazards"], "libcublas.so.99" in checked["missing"][0]) == ([], True)
+
+
+def test_a_free_threaded_python(tmp_path):
+    run(dependency("python_free_threaded") / "bin/python", "-m", "venv", "--without-pip", tmp_path / "free")
+    Environment(tmp_path).install("triton", "3.5.0", site=tmp_path / "free/lib/python3.14t/site-packages")
+    assert [each["name"] for each in check("--python", tmp_path / "free/bin/python")["packages"]] == ["triton"]
 
 
 def test_pytorch_without_its_wheels(env):

@@ -106,6 +106,8 @@ std::vector<RuleCase> package_cases() {
        cuda_extension_beside("libtorch_cuda.so")},
       {"setup/cpu-only", certain, installed({cpu_jax}, {kH200}), installed({cpu_jax})},
       {"setup/cpu-only", certain, installed({cpu_jax}, {kH200}), installed({cpu_jax, cupy}, {kH200})},
+      {"setup/cpu-only", certain, installed({{"onnxruntime"}}, {kH200}),
+       installed({{"onnxruntime"}, {"nvidia-cublas-cu12"}}, {kH200})},
       {"setup/one-cpu-only", possible, installed({cpu_jax, cupy}, {kH200}),
        installed({cpu_jax, {"jax-cuda13-plugin", "0.8.1"}}, {kH200})},
       {"duplicate-library/hidden-package", possible,

@@ -72,20 +72,23 @@ TEST(Properties, WhereThingsAreLoadedChangesNoVerdictAndNoGroup) {
 
 // Doubling an address puts it at the same fraction of aarch64's 48 bits; a shift the other way, of its 39.
 TEST(Properties, TextWithAnotherProcessorsAddressesGivesTheSameVerdict) {
-  const Pattern address("0x0*(?P<digits>(?:5[56]|7f)[0-9a-f]{10})\\b");
+  const Pattern address("0x0*(?P<digits>(?:5[56]|7f)[0-9a-f]{7}(?P<page>[0-9a-f]{3})?)\\b");
   for (const RuleCase& each : rule_cases()) {
     for (const Case* text : {&each.fires, &each.look_alike}) {
       for (const unsigned bits : {48, 39}) {
         std::string moved;
         std::string_view rest = text->source;
         while (const auto match = address.find(rest)) {
-          const Address old = *parse_hex((*match)["digits"]);
+          const int link_shift = match->has("page") ? 0 : 12;  // A freed block holds its own address, shifted.
+          const Address old = *parse_hex((*match)["digits"]) << link_shift;
           const Address kept = 0xfff'ffff;
-          moved.append(rest.begin(), match->whole.begin()).append(fmt::format("{:#018x}", (old << 1 >> (48 - bits) & ~kept) | (old & kept)));
+          const Address scaled = (old << 1 >> (48 - bits) & ~kept) | (old & kept);
+          moved.append(rest.begin(), match->whole.begin()).append(fmt::format("{:#018x}", scaled >> link_shift));
           rest = {match->whole.end(), rest.end()};
         }
         if (!moved.empty()) {
-          EXPECT_EQ(Case::text(moved.append(rest)).verdict(), text->verdict()) << each.rule << " in " << bits << " bits";
+          EXPECT_EQ(Case::text(moved.append(rest)).verdict(), text->verdict())
+              << each.rule << " in " << bits << " bits";
         }
       }
     }

@@ -3,6 +3,7 @@
 
 #include "analysis/facts/packages.hpp"
 #include "analysis/signs/sign.hpp"
+#include "knowledge/packages.hpp"
 #include "support/path.hpp"
 
 namespace cuda_why {
@@ -58,8 +59,14 @@ inline Answer is_cpu_build_beside_gpu(const Scene& scene) {
 
 // Other packages often bring a CPU build of a second framework, for a small task.
 inline Answer other_framework_uses_gpu(const Scene& scene) {
-  return std::ranges::any_of(scene.snapshot.survey->packages,
-                             [&](const Package& other) { return build_of(scene.snapshot, other) == Build::gpu; });
+  // ONNX Runtime is the usual one, often beside a library that has no extension of its own to be found.
+  const auto uses_gpu = [&](const Package& other) {
+    return build_of(scene.snapshot, other) == Build::gpu ||
+           (scene.package->name == "onnxruntime" && is_nvidia_wheel(other.name));
+  };
+  const auto has_kernels = [](const Library& library) { return library.device_code.has_value(); };
+  return std::ranges::any_of(scene.snapshot.survey->packages, uses_gpu) ||
+         (scene.package->name != "torch" && std::ranges::any_of(scene.snapshot.libraries, has_kernels));
 }
 
 }  // namespace cuda_why

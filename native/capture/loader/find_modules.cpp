@@ -158,7 +158,8 @@ bool walk_link_maps(const Memory& memory, const FileSystem& files, Address first
     const FileMapping* mapping = first_mapping_of(memory, map->dynamic);
     // A file that is smaller than a page or two has its data mapped from its first byte too.
     const FileMapping* at_bias = memory.file_at(map->bias);
-    const bool is_at_bias = mapping == nullptr || (at_bias != nullptr && at_bias->offset == 0 && at_bias->path == mapping->path);
+    const bool is_at_bias =
+        mapping == nullptr || (at_bias != nullptr && at_bias->offset == 0 && at_bias->path == mapping->path);
     const Address header = is_at_bias ? map->bias : mapping->start;
     if (previous == 0 && (modules.front().contains(map->dynamic) || header == 0)) {
       modules.front().link_map = at;

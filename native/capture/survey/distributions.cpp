@@ -28,7 +28,7 @@ struct Wish {
 
 // Markers are not evaluated. A line is left out if its marker may be for another system or another Python.
 bool applies_here(std::string_view marker, const Processor& processor) {
-  if (contains_any(marker, {"python_", "implementation"})) return false;
+  if (contains_any(marker, {"python_", "implementation", "platform_release", "platform_version", " in "})) return false;
   const bool names_system = contains_any(marker, {"sys_platform", "platform_system", "os_name"});
   if (names_system && !contains(lower(marker), "linux")) return false;
   return !contains(marker, "!=") &&
@@ -37,10 +37,12 @@ bool applies_here(std::string_view marker, const Processor& processor) {
 
 void read_wishes(const std::string& metadata, size_t owner, const Processor& processor, std::vector<Wish>& wishes) {
   static const Pattern kLine =
-      R"(^Requires-Dist: *(?P<name>[\w.-]+) *(?:\[(?P<extras>[^]]*)])? *\(?(?P<versions>[^;()]*)\)? *;?(?P<marker>.*))";
+      R"(^Requires-Dist: *(?P<name>[\w.-]+) *(?:\[(?P<extras>[^]]*)])? *\(?(?P<versions>[<>=!~\w.*+, ]*)\)? *)"
+      R"((?:;(?P<marker>.*))?$)";
   static const Pattern kExtra = R"(extra *== *['"](?P<extra>[^'"]+))";
   const std::string text = read_file(metadata + "/METADATA", kLargestMetadata).value_or("");
-  const std::vector<std::string_view> lines = split(before(text, "\n\n"), "\r\n");
+  std::vector<std::string_view> lines = split(before(text, "\n\n"), "\r\n");
+  std::erase_if(lines, [](std::string_view line) { return !line.starts_with("Requires-Dist:"); });
   for (const std::string_view line : first_few(lines, kMostRequirements)) {
     const auto match = kLine.find(line);
     const std::string name = match ? normal_package_name((*match)["name"]) : "";
@@ -53,10 +55,10 @@ void read_wishes(const std::string& metadata, size_t owner, const Processor& pro
   }
 }
 
-// Nothing records which extras were installed. A framework's own lowest version holds whichever they were.
+// Nothing records which extras were installed. JAX checks its lowest versions as it starts, whichever they were.
 bool is_in_force(const Wish& wish, const std::string& owner, const std::vector<Wish>& all) {
   if (wish.only_extra.empty()) return true;
-  return (is_gpu_package(owner) && contains(wish.requirement.versions, ">=")) ||
+  return (matches(owner, "jax|jax-cuda*") && contains(wish.requirement.versions, ">=")) ||
          std::ranges::any_of(all, [&](const Wish& other) {
            return other.only_extra.empty() && other.requirement.name == owner &&
                   has(split(other.extras, ", "), wish.only_extra);
@@ -68,7 +70,10 @@ bool is_in_force(const Wish& wish, const std::string& owner, const std::vector<W
 Distributions::Distributions(const std::vector<std::string>& folders) {
   for (const std::string& folder : folders) {
     for (const std::string& entry : list_directory(folder)) {
-      if (!entry.ends_with(".dist-info") || installed_.size() == kMostInstalled) continue;
+      // An interrupted pip leaves empty folders, and others whose names start with "~".
+      const bool is_whole =
+          matches(entry, "[A-Za-z0-9]*.dist-info") && exists(fmt::format("{}/{}/METADATA", folder, entry));
+      if (!is_whole || installed_.size() == kMostInstalled) continue;
       const std::string_view stem = before(entry, ".dist-info");
       installed_.push_back({{normal_package_name(before(stem, "-")), std::string(after(stem, "-")), folder},
                             fmt::format("{}/{}", folder, entry)});
@@ -111,6 +116,7 @@ std::vector<Package> Distributions::packages(const std::vector<Library>& librari
   for (const Library& library : libraries) owners.insert(library.package);
   std::vector<Package> packages;
   std::vector<Wish> wishes;
+  std::set<std::string> ambiguous;  // Listed twice in one folder, so that their version is not known.
   for (const auto& [package, metadata] : installed_) {
     const bool is_left_over = package.overwritten_by == package.name;
     const bool matters =
@@ -118,6 +124,7 @@ std::vector<Package> Distributions::packages(const std::vector<Library>& librari
     if (is_left_over || !matters) continue;
     if (const auto first = std::ranges::find(packages, package.name, &Package::name); first != packages.end()) {
       if (first->version != package.version && first->folder != package.folder) first->hidden_copy = metadata;
+      if (first->version != package.version && first->folder == package.folder) ambiguous.insert(package.name);
       continue;
     }
     read_wishes(metadata, packages.size(), processor, wishes);
@@ -126,7 +133,8 @@ std::vector<Package> Distributions::packages(const std::vector<Library>& librari
   for (const Wish& wish : wishes) {
     Package& owner = packages[wish.owner];
     const bool is_new = std::ranges::count(owner.requirements, wish.requirement.name, &Requirement::name) == 0;
-    if (is_new && is_in_force(wish, owner.name, wishes)) owner.requirements.push_back(wish.requirement);
+    const bool is_known = !ambiguous.contains(owner.name) && !ambiguous.contains(wish.requirement.name);
+    if (is_new && is_known && is_in_force(wish, owner.name, wishes)) owner.requirements.push_back(wish.requirement);
   }
   return packages;
 }

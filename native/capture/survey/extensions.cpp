@@ -113,6 +113,7 @@ std::vector<std::string> find_gpu_extensions(const PythonInstall& python, const 
     for (const std::string& name : names) walk.add_top_level(fmt::format("{}/{}", folder, name), has_packages);
   }
   for (const std::string& package : python.editable) walk.add_top_level(package, true);
+  if (python.folders.empty()) gaps.emplace_back("Its packages: no site-packages folder was found.");
   if (walk.is_cut_short())
     gaps.push_back(fmt::format("The search for extensions stopped at its limit of {} files or {} extensions.",
                                kMostEntriesWalked, kMostExtensions));

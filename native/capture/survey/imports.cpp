@@ -5,6 +5,7 @@
 #include <set>
 
 #include "knowledge/libraries.hpp"
+#include "knowledge/packages.hpp"
 #include "support/path.hpp"
 #include "support/text.hpp"
 #include "system/file.hpp"
@@ -73,7 +74,7 @@ enum class Turn { pytorchs_first, pytorch, jax, other };
 
 Turn turn_of(const std::string& path) {
   if (library_stem(path) == "libtorch_global_deps") return Turn::pytorchs_first;
-  if (contains(path, "/torch/lib/")) return Turn::pytorch;
+  if (directory_of(path).ends_with("/torch/lib")) return Turn::pytorch;
   return library_stem(path) == "xla_cuda_plugin" ? Turn::jax : Turn::other;
 }
 
@@ -95,7 +96,7 @@ LoadPlan plan_imports(const PythonInstall& python, std::vector<std::string> exte
       for (const std::string& name : opening.opens) wheels.open(name, plan);
       wheels.open(fmt::format("libnvrtc.so.{}", cuda), plan);
       wheels.open("libnvshmem_host.so.3", plan);
-    } else if (turn_of(path) == Turn::pytorch || matches(path, "*/cupy/*|*/cupy_backends/*")) {
+    } else if (turn_of(path) == Turn::pytorch || is_of_cupy(path)) {
       wheels.open_needs_of(path, plan);
     }
     plan.files.push_back(std::move(opening));

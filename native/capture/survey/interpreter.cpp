@@ -40,7 +40,13 @@ std::string short_version(const std::string& file, const std::string& stated, co
     if (exists(fmt::format("{}/lib/{}/os.py", prefix, name))) names.push_back(name);
   }
   for (const std::string& name : names) {
-    if (const auto match = kVersion.find(name)) return std::string((*match)["version"]);
+    const auto match = kVersion.find(name);
+    if (!match) continue;
+    const std::string version((*match)["version"]);
+    const auto has_library = [&](const std::string& each) {
+      return exists(fmt::format("{}/lib/python{}/os.py", prefix, each));
+    };
+    return !has_library(version) && has_library(version + "t") ? version + "t" : version;
   }
   return "";
 }
@@ -106,7 +112,7 @@ PythonInstall find_interpreter(const std::string& path) {
   Settings settings = read_settings(own_prefix + "/pyvenv.cfg");
   const bool is_virtual = settings.contains("home");
   const std::string home = std::string(before(environment_variable("PYTHONHOME"), ":"));
-  const bool is_copy = is_virtual && !std::filesystem::is_symlink(python.path);
+  const bool is_copy = is_virtual && is_same_file(directory_of(real_path(path)), directory_of(python.path));
   const std::string base =
       !home.empty() ? home : directory_of(is_copy ? settings["home"] : directory_of(real_path(path)));
 
