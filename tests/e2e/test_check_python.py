@@ -126,7 +126,8 @@ def test_an_extension_in_its_source_folder(way, env):
 
 
 def cudnn_wheel(cuda):
-    return f"mkdir -p nvidia/cudnn/lib; echo 'char c[{cuda}000]{{1}};' | $SHARED -x c++ - -o nvidia/cudnn/lib/libcudnn.so.9"
+    return f"""mkdir -p nvidia/cudnn/lib
+        echo 'char c[{cuda}000]{{1}};' | $SHARED -x c++ - -o nvidia/cudnn/lib/libcudnn.so.9"""
 
 
 def pip_install(env, name, version):

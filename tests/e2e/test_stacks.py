@@ -201,7 +201,8 @@ def test_an_exception_is_read_under_llvms_library_too(how, tmp_path):
 def test_a_library_whose_data_shares_its_first_page(tmp_path):
     """With 64 KiB pages, that is so for most small libraries."""
     workshop = Workshop(tmp_path, needs=[]).build("""
-        echo 'int* where; void store() { *where = 1; }' | $SHARED -x c++ - -o libsmall.so -Wl,-z,noseparate-code,-z,norelro
+        echo 'int* where; void store() { *where = 1; }' |
+          $SHARED -x c++ - -o libsmall.so -Wl,-z,noseparate-code,-z,norelro
         echo 'void store(); int main() { store(); }' | $COMPILE -x c++ - -o app -L. -lsmall -Wl,-rpath,$PWD""")
     diagnosis = report(workshop.crash("./app"))
     assert functions(diagnosis)[:2] == ["store()", "main"]
