@@ -10,6 +10,7 @@
 
 #define EXPORTED extern "C" [[gnu::visibility("default")]]
 
+// NOLINTNEXTLINE(bugprone-dynamic-static-initializers): the linker defines them.
 extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[], _etext[];
 
 namespace cuda_why::recorder {
