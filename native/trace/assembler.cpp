@@ -204,6 +204,8 @@ void Assembler::start_traceback(Level level) {
 void Assembler::take_frame(FrameLine frame) {
   if (frame.is_stop && frame.pc.value_or(0) != 0) draft_.stop = frame;
   if (in_aside_ || frame.is_stop) return;
+  // Each rank lists the Python calls of its collective with no prefix, so only the numbers part one list from the next.
+  if (is_python(frame.layout) && std::exchange(frame.number, std::nullopt) == 0) stack_is_open_ = false;
   const FrameLine* last = stack_is_open_ ? &draft_.stacks.back().frames.back() : nullptr;
   // A later line of the log may happen to begin with a number.
   if (last != nullptr && last->tool != frame.tool && last->number && frame.number > *last->number + int64_t{1}) return;

@@ -25,7 +25,7 @@ const std::vector<Beginning>& beginnings() {
       // lldb, PyTorch
       {debugger, R"(^(?:\* )?frame #(?P<number>\d+): (?:(?P<pc>HEX) ?)?(?:(?P<library>[^ `]+)`)?(?P<rest>.*))"},
       // PyTorch, for the Python that queued a collective
-      {python, R"(^#\d+ (?P<rest>\S+) from (?P<file>\S+\.py):(?P<line>\d+)$)"},
+      {python, R"(^#(?P<number>\d+) (?P<rest>\S+) from (?P<file>\S+\.py):(?P<line>\d+)$)"},
       // gdb, ASan, coredumpctl, eu-stack, LLVM
       {debugger, R"(^\\?#(?P<number>\d+) +(?:(?P<pc>HEX)(?: +in)?(?: +|$))?(?P<rest>.*))"},
       // glog, absl

@@ -50,7 +50,9 @@ def test_one_report_names_the_rank_that_went_wrong(name, cause):
 
 
 def test_a_hang_names_the_collective_and_the_rank_that_stayed_away():
-    assert "ALLREDUCE, which rank 1 never reached" in read(log("stalls"))["verdict"]["summary"]
+    diagnosis = read(log("stalls"))
+    assert "ALLREDUCE, which rank 1 never reached" in diagnosis["verdict"]["summary"]
+    assert [each["function"] for each in diagnosis["frames"]].count("all_reduce") == 1
 
 
 def test_a_warning_of_stalled_ranks_is_a_hang_only_if_no_work_follows():
