@@ -1,8 +1,9 @@
 #include "knowledge/libraries.hpp"
 
+#include <fmt/core.h>
+
 #include <array>
 
-#include <fmt/core.h>
 #include "support/path.hpp"
 #include "support/text.hpp"
 

@@ -1,6 +1,7 @@
 #include "capture/loader/libraries.hpp"
 
 #include <fmt/core.h>
+
 #include "capture/loader/load_reason.hpp"
 #include "capture/loader/release.hpp"
 #include "elf/build_facts.hpp"
