@@ -64,7 +64,7 @@ std::vector<std::string> kernel_items(const Snapshot& snapshot) {
   std::stable_partition(libraries.begin(), libraries.end(),
                         [](const Library* each) { return library_stem(each->path) == "libtorch_cuda"; });
   for (const Library* library : libraries) {
-    const std::string owner = library->package.empty() ? file_name(library) : library->package;
+    const std::string owner = owner_name(*library);
     if (has(owners, owner)) continue;
     owners.push_back(owner);
     if (items.size() < kMostItems)

@@ -11,6 +11,7 @@
 #include <filesystem>
 
 #include "support/error.hpp"
+#include "support/path.hpp"
 #include "support/text.hpp"
 
 namespace cuda_why {
@@ -137,6 +138,8 @@ std::string real_path(const std::string& path) {
   const std::string real = fs::canonical(path, error);
   return error ? path : real;
 }
+
+std::string absolute_path(const std::string& path) { return normalise_path(fs::path(real_path(".")) / path); }
 
 bool exists(const std::string& path) {
   std::error_code error;

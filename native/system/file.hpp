@@ -43,8 +43,9 @@ std::optional<std::string> read_file(const std::string& path, size_t limit);
 // Replaces a regular file in one step, so that a failure leaves the old contents whole.
 void write_file(const std::string& path, std::string_view text);
 std::vector<std::string> list_directory(const std::string& path);  // Names, sorted; empty if unreadable.
-void make_folder(const std::string& path);       // With its parents. Throws an Error if it cannot be written to.
-std::string real_path(const std::string& path);  // With links resolved; as it is if that fails.
+void make_folder(const std::string& path);           // With its parents. Throws an Error if it cannot be written to.
+std::string real_path(const std::string& path);      // With links resolved; as it is if that fails.
+std::string absolute_path(const std::string& path);  // From the current folder; its own links are kept.
 bool exists(const std::string& path);
 bool is_folder(const std::string& path);
 bool is_same_file(const std::string& left, const std::string& right);

@@ -46,7 +46,7 @@ std::vector<BrokenPin> broken_pins(const Snapshot& snapshot, const Package& pack
     const Package* installed = package_called(snapshot, requirement.name);
     const Fit fit = installed != nullptr ? fit_of(installed->version, requirement.versions) : Fit::met;
     if (fit != Fit::met && kind_of_pin(snapshot, package, requirement.name, fit) == kind)
-      pins.push_back({kind, &requirement, installed});
+      pins.push_back({&requirement, installed});
   }
   return pins;
 }

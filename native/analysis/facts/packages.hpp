@@ -11,7 +11,7 @@ const Package* requirer_of(const Snapshot& snapshot, const Package& package);
 
 // A requirement that the installed version does not meet.
 struct BrokenPin {
-  enum Kind { old_wheel, part_of_jax, other_pytorch, mild } kind;
+  enum Kind { old_wheel, part_of_jax, other_pytorch, mild };
   const Requirement* requirement;
   const Package* installed;
 };

@@ -50,7 +50,7 @@ void install_gpu_build(const Scene& scene, Advice& advice) {
 void build_for_gpu(const Scene& scene, Advice& advice) {
   const Library& library = *scene.suspect;
   const Gpu& gpu = *unserved_gpus(scene).front();
-  const std::string name = library.package.empty() ? file_name(&library) : library.package;
+  const std::string name = owner_name(library);
   advice.summary =
       fmt::format("{} has neither code nor PTX for {}: its kernels will fail with \"no kernel image is available\".",
                   name, gpu_phrase(gpu));

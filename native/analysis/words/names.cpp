@@ -59,6 +59,10 @@ std::string needer_phrase(const Snapshot& snapshot, const Library& library) {
   return library.path + (has_needer ? ", needed by " + file_name(&snapshot.libraries[*library.load->needed_by]) : "");
 }
 
+std::string owner_name(const Library& library) {
+  return library.package.empty() ? file_name(&library) : library.package;
+}
+
 std::string package_title(const Package& package) { return fmt::format("{} {}", package.name, package.version); }
 
 std::string gpu_phrase(const Gpu& gpu) {

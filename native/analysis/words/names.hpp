@@ -13,6 +13,7 @@ std::string load_phrase(const LoadReason& reason);  // "through LD_LIBRARY_PATH 
 std::string load_sentence(const Library& library);  // How it was found, and what it hid.
 std::string needer_phrase(const Snapshot& snapshot, const Library& library);
 
+std::string owner_name(const Library& library);                       // Its package, or else its file.
 std::string package_title(const Package& package);                    // "torch 2.9.0"
 std::string gpu_phrase(const Gpu& gpu);                               // "the NVIDIA H200 (sm_90)"
 std::string targets_phrase(const std::vector<std::string>& targets);  // "code for sm_80, and no PTX"

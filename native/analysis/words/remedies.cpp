@@ -29,7 +29,7 @@ std::string how_to_rebuild(const Library& library) {
                        file_name(&library), shell_quote(cache));
   if (is_installed_code(library.path))
     return fmt::format("Install a build of {} that was made for this environment, or build it from source in it.",
-                       library.package.empty() ? file_name(&library) : library.package);
+                       owner_name(library));
   return fmt::format("Rebuild {} with the toolkit and compiler flags of the program that loads it.",
                      file_name(&library));
 }

@@ -36,7 +36,7 @@ class Prediction {
     load_dependencies();
     for (const auto& [path, is_skipped_if_loaded, opens] : std::span(plan_.files).subspan(has_program ? 1 : 0)) {
       if (is_skipped_if_loaded && is_loaded(base_name(path))) continue;
-      Module& module = add(path.starts_with('/') ? path : normalise_path(real_path(".") + "/" + path));
+      Module& module = add(path.starts_with('/') ? path : absolute_path(path));
       for (const std::string& name : opens) add_once(module.linkage->needed, name);
       load_dependencies();
     }

@@ -54,9 +54,11 @@ class Wheels {
   void open_needs_of(const std::string& path, LoadPlan& plan) {
     const auto file = files_.open(path);
     for (const std::string& name : file ? read_linkage(*file).needed : std::vector<std::string>{}) {
-      if (family_of_library(name) == nullptr || path_of(name).empty() || !opened_.insert(name).second) continue;
-      open_needs_of(path_of(name), plan);
-      open(name, plan);
+      if (family_of_library(name) == nullptr || !sought_.insert(name).second) continue;
+      const std::string copy = path_of(name);
+      if (copy.empty()) continue;
+      open_needs_of(copy, plan);
+      plan.files.push_back({.path = copy, .is_skipped_if_loaded = true});
     }
   }
 
@@ -67,7 +69,7 @@ class Wheels {
   }
 
   const FileSystem& files_;
-  std::set<std::string> opened_;
+  std::set<std::string> sought_;
 };
 
 enum class Turn { pytorchs_first, pytorch, jax, other };

@@ -28,10 +28,6 @@ Settings read_settings(const std::string& path) {
   return settings;
 }
 
-std::string absolute_path(const std::string& path) {
-  return normalise_path(std::filesystem::path(real_path(".")) / path);
-}
-
 // "3.12" or "3.14t": from the file's own name, the environment's settings, or the only standard library there is.
 std::string short_version(const std::string& file, const std::string& stated, const std::string& prefix) {
   static const Pattern kVersion = R"(^(?:(?:platform-)?python)?(?P<version>3\.\d+t?))";
