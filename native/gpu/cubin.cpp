@@ -5,6 +5,7 @@
 #include "gpu/format.hpp"
 #include "support/names.hpp"
 #include "support/path.hpp"
+#include "support/text.hpp"
 
 namespace cuda_why::gpu {
 namespace {
@@ -53,6 +54,10 @@ struct Rows {
 };
 
 }  // namespace
+
+std::string_view kernel_behind(std::string_view symbol) {
+  return symbol.starts_with('$') ? before(symbol.substr(1), "$") : symbol;
+}
 
 Cubin::Cubin(std::string image) : file_(ElfFile::from_image(std::move(image), kMachine)) {}
 

@@ -18,4 +18,7 @@ class Cubin {
   std::unique_ptr<ElfFile> file_;
 };
 
+// The symbol itself, unless it is of a device function that was compiled into a kernel.
+std::string_view kernel_behind(std::string_view symbol);
+
 }  // namespace cuda_why::gpu

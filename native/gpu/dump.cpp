@@ -17,6 +17,7 @@ constexpr size_t kMostCalls = 64;
 constexpr size_t kMostGridsTried = 16;
 constexpr size_t kSearchedWithoutIndex = 48 << 20;
 constexpr size_t kMostCubinsTried = 64;
+constexpr size_t kMostModulesSearched = 4096;
 
 std::vector<int> numbers(const Triple& triple) { return {triple.begin(), triple.end()}; }
 
@@ -94,7 +95,26 @@ std::optional<Row> find_grid(const DumpFile& dump, const Site& site) {
   if (const auto grid = site.block ? grid_of_block(dump, *site.block) : std::nullopt) return grid;
   const std::vector<Row> grids = dump.rows(Table::grids);
   if (const auto grid = site.error_pc ? grid_with_code_at(dump, grids, *site.error_pc) : std::nullopt) return grid;
-  return grids.size() == 1 ? std::optional(grids.front()) : std::nullopt;
+  const bool may_be_later_kernel = !site.lane && site.error_pc;
+  return grids.size() == 1 && !may_be_later_kernel ? std::optional(grids.front()) : std::nullopt;
+}
+
+// A warp does not wait for its stores, so the whole grid may have ended before a bad one is noticed. The dump then has
+// only the address of the instruction.
+void describe_ended_kernel(const DumpFile& dump, Address pc, GpuDump& result) {
+  const std::vector<Row> modules = dump.rows(Table::modules);
+  size_t bytes_left = kLargestCubin;
+  for (const Row module : first_few(modules, kMostModulesSearched)) {
+    std::string image = dump.contents(Table::cubin, module, bytes_left);
+    bytes_left -= image.size();
+    const Cubin cubin(std::move(image));
+    const auto function = cubin.function_at(pc);
+    if (!function) continue;
+    result.symbol = kernel_behind(function->name);
+    result.kernel.name = demangle(result.symbol);
+    result.kernel.frames = cubin.source_lines(pc);
+    return;
+  }
 }
 
 void describe_grid(const Grid& grid, const Cubin& cubin, GpuDump& result) {
@@ -196,6 +216,8 @@ GpuDump read_gpu_dump(const File& file) {
                  .is_partial = dump.is_cut_short()};
   if (const auto grid = find_grid(dump, site)) {
     describe_launch(dump, site, *grid, result);
+  } else if (site.exception != 0 && site.error_pc) {
+    describe_ended_kernel(dump, *site.error_pc, result);
   } else if (site.exception == 0) {
     if (!dump.is_cut_short()) throw Error("the GPU core dump shows no fault, and no single running kernel");
     if (!salvage(file, result)) throw Error("the GPU core dump is cut short before its first kernel");

@@ -26,7 +26,7 @@ const std::vector<ShapeRow>& shape_table() {
 }
 
 std::optional<ErrorShape> shape_named(std::string_view kind) {
-  if (kind == "fatal") return ErrorShape::fatal;
+  if (kind == "fatal" || kind == "closing") return ErrorShape::fatal;
   if (kind == "error") return ErrorShape::error;
   if (kind == "wording") return ErrorShape::wording;
   return std::nullopt;
@@ -48,6 +48,7 @@ LineShape shape_of(std::string_view text) {
     if (kind == "harmless") return {.is_harmless = true};
     if (kind == "measure" && !shape.error) return {};
     if (kind == "host-only") shape.is_host_only = true;
+    if (kind == "closing") shape.is_only_closing = true;
     if (!shape.error) shape.error = shape_named(kind);
   }
   return shape;

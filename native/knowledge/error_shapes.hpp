@@ -8,8 +8,9 @@ namespace cuda_why {
 
 struct LineShape {
   std::optional<ErrorShape> error;
-  bool is_harmless = false;   // It is noise of healthy jobs, whatever its level.
-  bool is_host_only = false;  // Its cause is plainly not the GPU: a missing file, a wrong argument.
+  bool is_harmless = false;      // It is noise of healthy jobs, whatever its level.
+  bool is_host_only = false;     // Its cause is plainly not the GPU: a missing file, a wrong argument.
+  bool is_only_closing = false;  // It is fatal, but does not say what failed.
 };
 
 LineShape shape_of(std::string_view text);

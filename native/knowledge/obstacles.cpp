@@ -18,6 +18,7 @@ std::span<const KnownObstacle> known_obstacles() {
                   "*/triton/runtime/build.py|*/jax/_src/compiler.py|*/numba/core/compiler.py|"
                   "*/cupy/cuda/compiler.py", "*"},
 
+      {work, "*/torch/distributed/distributed_c10d.py", "_distributed_excepthook"},  // It only prints.
       {collective, "*/torch/distributed/distributed_c10d.py|*/torch/distributed/rendezvous.py", "*"},
       {collective, "*", "c10d::Work::wait|c10d::ProcessGroup*Work*::wait|c10d::Reducer::finalize_backward|"
                         "c10d::TCPStore::*|MPI_*|PMPI_*"},

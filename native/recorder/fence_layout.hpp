@@ -52,7 +52,7 @@ enum class Unfenced : uint8_t {
   library,       // cuBLAS, NCCL and the like allocated it for themselves.
   workspace,     // PyTorch's operators allocated it directly.
   pool,          // It is a graph's, or from a pool that the program chose.
-  other_kind,    // Managed or pitched.
+  other_kind,    // Managed, pitched, or mapped by the program itself.
   over_budget,   // Or the GPU had no room.
   old_driver,    // Or a GPU that cannot map memory.
   no_peer,       // The GPUs cannot reach one another's memory.

@@ -25,6 +25,7 @@
 #include "recorder/record/kernel_faults.hpp"
 #include "recorder/record/kernels.hpp"
 #include "recorder/record/library_reasons.hpp"
+#include "recorder/record/neighbours.hpp"
 #include "recorder/record/notes.hpp"
 #include "recorder/record/objects.hpp"
 #include "recorder/record/operations.hpp"
@@ -133,6 +134,7 @@ void start() {
   the_record.asks_for_dumps = getenv(protocol::kDumpsVariable) != nullptr;
   read_catch_settings();
   fence::start();
+  read_neighbour_settings();
   now();
   pthread_atfork(before_fork, NoFork::in_parent, in_child);
   watch_exit();

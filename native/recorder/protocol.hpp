@@ -22,9 +22,10 @@ constexpr const char* kWatcherVariable = "CUDA_WHY_WATCHER";  // Under --hang-af
 constexpr const char* kFiltersVariable = "CUDA_WHY_FILTERS";  // How many seccomp filters `run` itself is under.
 constexpr const char* kFenceVariable = "CUDA_WHY_FENCE";      // The FenceSettings of fence_layout.hpp.
 constexpr const char* kGpuUseVariable = "CUDA_WHY_GPU_USE";   // Under `try`, a file to make on first using the GPU.
+constexpr const char* kNeighboursVariable = "CUDA_WHY_NEIGHBOURS";  // Under `try`: see record/neighbours.hpp.
 constexpr const char* kGpuUseFile = "used-gpu";
 inline constexpr std::array kRankVariables{"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"};
-constexpr uint32_t kVersion = 5;
+constexpr uint32_t kVersion = 6;
 constexpr unsigned kPatience = 60;       // Seconds after which either side gives up on the other.
 constexpr long kHandlerDelay = 300'000;  // Microseconds for which a handler of SIGTERM may wait for a look at the job.
 constexpr long kTerminationDelay = 5;    // Seconds for which a process that SIGTERM is about to kill may.
@@ -39,6 +40,7 @@ enum class Occasion : uint32_t {
   handled_termination,  // The same, where the program has a handler for it.
   work_after_fault,     // A kernel has faulted, and the program tries to go on.
   withdrawal,           // The process is entering a sandbox, and will not be heard from again.
+  timeout,              // A collective has timed out. The process will end, but not yet.
 };
 
 // Each thread that a crash has stopped keeps one of these on its stack.

@@ -104,6 +104,9 @@ enum class OperationKind : uint8_t {
   event_finished,
   stream_finished,  // For these two, the object is how many operations there had been when the wait began.
   context_finished,
+
+  // The next launch changed the tensor at `object`, which it was not given. The parameter is how far into it.
+  overwrite,
 };
 
 struct LaunchShape {

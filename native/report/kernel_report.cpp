@@ -135,7 +135,7 @@ Json fence_json(const std::optional<FenceCoverage>& coverage) {
 
 Sentences suspect_sentences(const Snapshot& snapshot) {
   Sentences lines;
-  if (snapshot.kernel) return lines;
+  if (snapshot.kernel && (!snapshot.recording || snapshot.recording->launch)) return lines;
   const RemainingSuspects remaining = narrow_suspects(snapshot);
   for (const Suspect* suspect : remaining.suspects) lines.add("{}", suspect_sentence(snapshot, *suspect));
   if (remaining.suspects.empty()) return lines;

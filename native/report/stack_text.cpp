@@ -40,10 +40,16 @@ std::string_view system_frames_are(Phase phase) {
   return "loader and system frames";
 }
 
+// A dozen templates lie between a Python call and the C++ function that it is bound to.
+bool is_binding(const ViewFrame& frame) {
+  if (frame.role != Role::code) return false;
+  return starts_with_any(frame.name, {"pybind11::", "nanobind::"}) || contains(frame.file, "/include/pybind11/");
+}
+
 // Whether a reader learns nothing from `next`, having seen `first`.
 bool is_more_of_the_same(const ViewFrame& first, const ViewFrame& next) {
   if (next.omitted_before > 0 || next.role != first.role) return false;
-  if (first.role == Role::system) return true;
+  if (first.role == Role::system || (is_binding(first) && is_binding(next))) return true;
   const bool is_unnamed_in_same_library = next.library == first.library && next.function.empty();
   if (first.role == Role::cuda_internal && is_unnamed_in_same_library) return true;
   return frame_title(next) == frame_title(first);
@@ -79,6 +85,9 @@ std::vector<Row> make_rows(const StackView& stack, const ViewFrame* blame, Stack
       i += alike;
     } else if (folds_system_frames) {
       rows.push_back(note_row(alike, system_frames_are(stack.phase)));
+      i += alike;
+    } else if (is_binding(frame) && &frame != blame && !is_innermost && alike > 1) {
+      rows.push_back(note_row(alike, "frames of the binding to Python"));
       i += alike;
     } else if (alike > kMostRepeatsShown) {
       rows.push_back(frame_row(frames, i));

@@ -49,7 +49,9 @@ std::string key_of(const StackView& stack) {
   return key;
 }
 
-std::string recorded_stack_title(StepKind kind) {
+std::string recorded_stack_title(const Scene& scene) {
+  const StepKind kind = *scene.recorded_focus;
+  if (scene.suspect_of_only_line != nullptr) return "Stack of the first of those launches";
   if (kind == StepKind::allocated) return "Stack of those allocations";
   return kind == StepKind::launched ? "Stack of the launch" : "Stack of the call that failed";
 }
@@ -61,7 +63,7 @@ void write_deciding_stack(Page& page, const Diagnosis& diagnosis) {
 
   const ViewFrame* blame = diagnosis.verdict->blame;
   if (scene.recorded_focus) {
-    page.heading(recorded_stack_title(*scene.recorded_focus));
+    page.heading(recorded_stack_title(scene));
     return write_recorded_stack(page, scene.stacks.front(), blame);
   }
 

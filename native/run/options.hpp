@@ -18,7 +18,8 @@ struct RunOptions {
   bool kernel_faults = false;
   bool dump_stuck_kernel = false;
   std::optional<record::FenceSettings> fence;
-  double hang_after = 0;  // Seconds; 0 for never.
+  bool watch_neighbours = false;  // Under `try`: see recorder/record/neighbours.hpp.
+  double hang_after = 0;          // Seconds; 0 for never.
   std::string save_folder;
   std::string trial_folder;  // Under `try`: see trial_folder.hpp.
   std::string dump_folder;   // A private one for GPU core dumps, which the reporter removes.

@@ -69,6 +69,7 @@ void set_up_recording(RunOptions& options, const std::string& recorder, std::ato
   if (!options.trial_folder.empty())
     setenv(protocol::kGpuUseVariable, (options.trial_folder + "/" + protocol::kGpuUseFile).c_str(), 1);
   if (options.fence) ask_for_fence(*options.fence);
+  if (options.watch_neighbours) setenv(protocol::kNeighboursVariable, "1", 1);
   unsetenv(protocol::kWatcherVariable);
   if (options.hang_after > 0) setenv(protocol::kWatcherVariable, std::to_string(reporter.pid).c_str(), 1);
 }

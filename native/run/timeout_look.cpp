@@ -10,6 +10,7 @@ namespace cuda_why {
 namespace {
 
 constexpr double kSecondsOfLook = 0.5;
+constexpr std::chrono::minutes kLongestWayOut(15);
 
 std::vector<ProcessFailure> look_at_ranks(int command, int reporter, const std::vector<int>& ranks,
                                           const RunOptions& options) {
@@ -31,12 +32,15 @@ std::vector<ProcessFailure> look_at_ranks(int command, int reporter, const std::
 }  // namespace
 
 void TimeoutLook::start(std::vector<int> ranks) {
+  // A job that has lived on for so long has got over that timeout.
+  if (Clock::now() > last_look_ + kLongestWayOut) failures_.drop(&ProcessFailure::was_only_looked_at);
   // Once a rank has failed by itself, where the others stand explains nothing.
   const auto settles_it = [](const ProcessFailure& it) {
     return !it.is_reported && (it.was_only_looked_at || it.has_failed_itself);
   };
   if (is_working_ || ranks.empty() || failures_.any(settles_it)) return;
   is_working_ = true;
+  last_look_ = Clock::now();
   const auto work = [this, reporter = getpid(), ranks = std::move(ranks)] {
     return encode(look_at_ranks(command_, reporter, ranks, options_));
   };

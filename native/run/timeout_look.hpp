@@ -1,6 +1,8 @@
-// When a rank times out, the one that it waited for is still there, until the launcher hears of the timeout and ends
-// it. So the ranks that have failed are kept from ending while the others are looked at.
+// When a rank times out, the one that it waited for is still there, until it moves on or the launcher ends it. So the
+// ranks are looked at as soon as one tells of a timeout, and those that have failed are kept from ending meanwhile.
 #pragma once
+
+#include <chrono>
 
 #include "run/failures.hpp"
 #include "run/options.hpp"
@@ -17,11 +19,14 @@ class TimeoutLook {
   void afterwards(std::function<void()> action);  // At once, unless the look is being taken.
 
  private:
+  using Clock = std::chrono::steady_clock;
+
   const int command_;
   const RunOptions& options_;
   Workers& workers_;
   Failures& failures_;
   bool is_working_ = false;
+  Clock::time_point last_look_ = Clock::now();
   std::vector<std::function<void()>> waiting_actions_;
 };
 

@@ -204,11 +204,13 @@ void fields(auto& io, Is<FenceCoverage> auto& v) {
   io("peak_overhead", v.peak_overhead), io("has_unknown_pytorch", v.has_unknown_pytorch);
 }
 
+void fields(auto& io, Is<Overwrite> auto& v) { io("overrun_tensor", v.overrun_tensor), io("bytes", v.bytes); }
+
 void fields(auto& io, Is<KernelArgument> auto& v) {
   io("offset", v.offset), io("type", v.type), io("value", v.value), io.hex("pointer", v.pointer), io("life", v.life);
   io("region", v.region), io("number", v.number), io("member_offset", v.member_offset), io("structure", v.structure);
   io("member", v.member), io("tensor", v.tensor), io("last_use", v.last_use), io("neighbours_use", v.neighbours_use);
-  io("fence", v.fence);
+  io("fence", v.fence), io("overwrite", v.overwrite);
 }
 
 void fields(auto& io, Is<KernelAccess> auto& v) {
@@ -249,7 +251,8 @@ void fields(auto& io, Is<GpuWork> auto& v) {
 void fields(auto& io, Is<TensorPlace> auto& v) {
   io("made", v.made), io("pool", v.pool), io("count", v.count), io("bytes", v.bytes);
   io("pinned_bytes", v.pinned_bytes), io("passes", v.passes), io("seconds", v.seconds);
-  io("is_still_growing", v.is_still_growing), io("is_in_model", v.is_in_model), io("loop", v.loop);
+  io("is_still_growing", v.is_still_growing), io("is_in_model", v.is_in_model);
+  io("are_weights", v.are_weights), io("spans_model_calls", v.spans_model_calls), io("loop", v.loop);
 }
 
 void fields(auto& io, Is<EarlierRequests> auto& v) {

@@ -13,6 +13,9 @@ std::string headline_of(const Inquiry& inquiry, Relief relief) {
     return fmt::format(
         "The command {} the fence caught a kernel's bad access. Only a change to the code can cure that.",
         inquiry.first_failure == nullptr ? "passed, but" : "failed, and");
+  if (inquiry.overwrite != nullptr)
+    return "The command failed, and a kernel was seen to write past its tensor. Only a change to the code can cure "
+           "that.";
   if (inquiry.first_failure == nullptr) {
     if (inquiry.unchanged.runs == 0) return "The command was stopped before it had passed or failed.";
     return fmt::format("The command passed{}, so there was nothing to cure.",
@@ -136,8 +139,10 @@ void explain_quiet_fence(const Inquiry& inquiry, Conclusion& conclusion) {
     conclusion.notes.add("{}", sentence);
 }
 
-void explain_fence(const Inquiry& inquiry, Conclusion& conclusion) {
+void explain_overruns(const Inquiry& inquiry, Conclusion& conclusion) {
   const Trial* caught = inquiry.fence.caught;
+  if (inquiry.overwrite != nullptr)
+    return conclusion.overruns.add("{}", inquiry.overwrite->diagnosis->verdict->summary);
   if (caught == nullptr) return explain_quiet_fence(inquiry, conclusion);
   for (const Overrun& overrun : inquiry.fence.overruns)
     conclusion.overruns.add("{}", overrun_sentence(caught->diagnosis->snapshot(), overrun));
@@ -170,7 +175,7 @@ void add_limits(const Inquiry& inquiry, const TryOptions& options, Sentences& no
 
 Conclusion conclude(const Inquiry& inquiry, const TryOptions& options) {
   Conclusion conclusion;
-  if (const Trial* clearest = inquiry.fence.caught != nullptr ? inquiry.fence.caught : inquiry.clearest_failure)
+  if (const Trial* clearest = inquiry.bad_access() != nullptr ? inquiry.bad_access() : inquiry.clearest_failure)
     conclusion.diagnosis = clearest->diagnosis;
   if (conclusion.diagnosis) {
     Remedy& next_step = conclusion.diagnosis->verdict->next_step;
@@ -181,7 +186,7 @@ Conclusion conclude(const Inquiry& inquiry, const TryOptions& options) {
   if (const Attempt* helpful = inquiry.cure != nullptr ? inquiry.cure : inquiry.unproven)
     conclusion.counts = counts_of(*helpful, inquiry.unchanged);
   conclusion.headline = headline_of(inquiry, conclusion.relief);
-  explain_fence(inquiry, conclusion);
+  explain_overruns(inquiry, conclusion);
   add_setbacks(inquiry, conclusion);
   if (inquiry.first_failure == nullptr) {
     for (const Trial& trial : inquiry.trials) {

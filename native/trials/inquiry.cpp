@@ -1,5 +1,6 @@
 #include "trials/inquiry.hpp"
 
+#include "analysis/facts/suspects.hpp"
 #include "system/terminal.hpp"
 #include "trials/trial_words.hpp"
 
@@ -49,7 +50,8 @@ class Inquirer {
     const auto& diagnosis = inquiry_.first_failure->diagnosis;
     if (diagnosis && would_gpu_dump_add(*diagnosis)) run({.invocation = unchanged_, .watching = Watching::gpu_dump});
     if (would_fence_add(*inquiry_.clearest_failure)) run_under_fence();
-    if (inquiry_.fence.caught != nullptr) return;
+    if (inquiry_.fence.caught == nullptr && suspects_neighbour(*inquiry_.clearest_failure)) compare_neighbours();
+    if (inquiry_.bad_access() != nullptr) return;
 
     Plan plan = plan_for(*inquiry_.clearest_failure);
     inquiry_.not_tried = std::move(plan.not_tried);
@@ -106,6 +108,13 @@ class Inquirer {
     inquiry_.fence = search_with_fence([&](const record::FenceSettings& fence) {
       return run({.invocation = unchanged_, .watching = Watching::fence, .fence = fence});
     });
+  }
+
+  // A job may behave otherwise once the fence has moved its tensors, and an old driver allows no fence.
+  void compare_neighbours() {
+    const Trial* trial = run({.invocation = unchanged_, .watching = Watching::neighbours});
+    const bool has_verdict = trial != nullptr && trial->diagnosis;
+    if (has_verdict && overwritten_argument(trial->diagnosis->snapshot()) != nullptr) inquiry_.overwrite = trial;
   }
 
   void run_unchanged() {

@@ -29,11 +29,14 @@ struct Inquiry {
   const Trial* first_failure = nullptr;
   const Trial* clearest_failure = nullptr;  // Its diagnosis says the most.
   FenceFindings fence;
+  const Trial* overwrite = nullptr;  // In which a launch was seen to change the input of the kernel that faulted.
   std::deque<Attempt> attempts;
   const Attempt* cure = nullptr;
   const Attempt* unproven = nullptr;  // It never failed, but that may be luck.
   Sentences not_tried;
   std::optional<Halt> halt;
+
+  const Trial* bad_access() const { return fence.caught != nullptr ? fence.caught : overwrite; }
 };
 
 // Shows its progress on standard error.

@@ -1,5 +1,6 @@
 #include "trials/plan.hpp"
 
+#include "analysis/signs/kernels.hpp"
 #include "capture/survey/survey.hpp"
 #include "support/error.hpp"
 #include "support/path.hpp"
@@ -140,6 +141,10 @@ bool would_fence_add(const Trial& failure) {
       failure.diagnosis && is_one_of(failure.diagnosis->verdict->rule,
                                      {"gpu-fault/freed-argument", "gpu-fault/host-argument", "gpu-fault/race"});
   return may_have_bad_data(failure) && !is_explained;
+}
+
+bool suspects_neighbour(const Trial& failure) {
+  return failure.diagnosis && neighbour_may_have_overrun(*failure.diagnosis->scene).is_yes();
 }
 
 bool would_gpu_dump_add(const Diagnosis& diagnosis) {

@@ -19,5 +19,6 @@ struct Plan {
 Plan plan_for(const Trial& failure);
 bool would_gpu_dump_add(const Diagnosis& diagnosis);
 bool would_fence_add(const Trial& failure);
+bool suspects_neighbour(const Trial& failure);  // Of having overwritten the input of the kernel that faulted.
 
 }  // namespace cuda_why

@@ -98,6 +98,7 @@ int TrialRunner::become_command(const Trial& trial, const std::string& folder) c
   return run_command({.command = trial.invocation.words(),
                       .kernel_faults = trial.watching == Watching::gpu_dump,
                       .fence = trial.watching == Watching::fence ? std::optional(trial.fence) : std::nullopt,
+                      .watch_neighbours = trial.watching == Watching::neighbours,
                       .hang_after = options_.hang_after,
                       .trial_folder = folder},
                      recorder_);

@@ -11,17 +11,21 @@ namespace cuda_why {
 
 enum class Watching {
   recorder,
-  gpu_dump,  // And the recorder, as under `run --kernel-faults`.
-  fence,     // And both of those, as under `run --fence`.
-  nothing,   // Its shell line is run just as the user would type it.
+  gpu_dump,    // And the recorder, as under `run --kernel-faults`.
+  fence,       // And both of those, as under `run --fence`.
+  neighbours,  // The recorder also compares the tensors that follow those of each launch.
+  nothing,     // Its shell line is run just as the user would type it.
 };
 
 enum class Outcome { passed, failed, failed_differently, passed_without_gpu, stopped };
 
 constexpr auto names_of(Watching /*tag*/) {
   using enum Watching;
-  return std::to_array<Named<Watching>>(
-      {{recorder, "recorder"}, {gpu_dump, "gpu-dump"}, {fence, "fence"}, {nothing, "nothing"}});
+  return std::to_array<Named<Watching>>({{recorder, "recorder"},
+                                         {gpu_dump, "gpu-dump"},
+                                         {fence, "fence"},
+                                         {neighbours, "neighbours"},
+                                         {nothing, "nothing"}});
 }
 
 constexpr auto names_of(Outcome /*tag*/) {

@@ -19,6 +19,7 @@ std::string fence_title(const record::FenceSettings& fence) {
 std::string trial_title(const Trial& trial) {
   if (trial.watching == Watching::gpu_dump) return "with a GPU core dump";
   if (trial.watching == Watching::fence) return fence_title(trial.fence);
+  if (trial.watching == Watching::neighbours) return "with each launch's neighbouring tensors compared";
   if (trial.invocation.title().empty()) return "unchanged";
   return trial.invocation.title() + (trial.watching == Watching::nothing ? ", and no recorder" : "");
 }

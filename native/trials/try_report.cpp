@@ -19,7 +19,8 @@ void write_failure(Page& page, const Inquiry& inquiry, const Conclusion& conclus
 
 Json trial_json(const Trial& trial) {
   const Finding* verdict = trial.diagnosis ? &*trial.diagnosis->verdict : nullptr;
-  return {{"change", trial.watching == Watching::fence ? Json(trial_title(trial)) : or_null(trial.invocation.title())},
+  const bool looks_for_overrun = trial.watching == Watching::fence || trial.watching == Watching::neighbours;
+  return {{"change", looks_for_overrun ? Json(trial_title(trial)) : or_null(trial.invocation.title())},
           {"command", trial.invocation.shell_line()},
           {"watched_by", name_of(trial.watching)},
           {"outcome", name_of(trial.outcome)},

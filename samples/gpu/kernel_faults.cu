@@ -24,6 +24,9 @@ __global__ void reverse_tile(float* values, int step) {
   values[threadIdx.x] = tile[31 - threadIdx.x];
 }
 
+// It ends without waiting for its store, so no warp is left by the time of the dump.
+__global__ void clear_row(float* row) { row[threadIdx.x] = 0; }
+
 float* allocate() {
   float* values = nullptr;
   cudaMalloc(&values, kBytes);
@@ -52,6 +55,12 @@ void misaligned(bool fixed) { copy_vectors<<<1, 32>>>(allocate() + (fixed ? 4 : 
 
 void shared_overrun(bool fixed) { reverse_tile<<<1, 32>>>(allocate(), fixed ? 1 : 4096); }
 
+void ended_kernel(bool fixed) {
+  float* rows = allocate();
+  scale_rows<<<1, 32>>>(rows, 1);
+  clear_row<<<1, 32>>>(rows + (fixed ? 32 : 1L << 32));
+}
+
 void graph(bool fixed) {
   float* rows = allocate();
   cudaStream_t stream = nullptr;
@@ -69,9 +78,9 @@ void graph(bool fixed) {
 }
 
 int main(int argc, char** argv) {
-  const std::map<std::string, void (*)(bool)> mistakes{{"overrun", overrun},       {"freed", freed},
-                                                       {"host", host_pointer},     {"misaligned", misaligned},
-                                                       {"shared", shared_overrun}, {"graph", graph}};
+  const std::map<std::string, void (*)(bool)> mistakes{
+      {"overrun", overrun},       {"freed", freed}, {"host", host_pointer}, {"misaligned", misaligned},
+      {"shared", shared_overrun}, {"graph", graph}, {"ended", ended_kernel}};
   cudaDeviceSynchronize();
   mistakes.at(argv[1])(argc > 2);
   const cudaError_t status = cudaDeviceSynchronize();

@@ -8,6 +8,7 @@
 #include <nccl.h>
 
 #include <cstdio>
+#include <cstdlib>
 #include <map>
 #include <string>
 
@@ -52,6 +53,22 @@ int aborted_communicator(bool fixed) {
   ncclCommInitAll(&communicator, 1, nullptr);
   if (!fixed) ncclCommAbort(communicator);
   return ncclAllReduce(values, values, 8, ncclFloat, ncclSum, communicator, nullptr);
+}
+
+int missing_interface(bool fixed) {
+  setenv("NCCL_SOCKET_IFNAME", fixed ? "lo" : "=ib9", 1);
+  ncclComm_t communicator = nullptr;
+  return ncclCommInitAll(&communicator, 1, nullptr);
+}
+
+int freed_staging_buffer(bool fixed) {
+  constexpr size_t kBytes = 64'000'000;
+  void* staging = nullptr;
+  void* on_gpu = nullptr;
+  cudaMalloc(&on_gpu, kBytes);
+  cudaMallocHost(&staging, kBytes);
+  if (!fixed) cudaFreeHost(staging);
+  return cudaMemcpyAsync(on_gpu, staging, kBytes, cudaMemcpyHostToDevice, nullptr);
 }
 
 int sparse_alpha(bool fixed) {
@@ -104,9 +121,10 @@ int host_mapping(bool fixed) {
 
 int main(int argc, char** argv) {
   const std::map<std::string, int (*)(bool)> mistakes{
-      {"solver", solver_copy},   {"plan", destroyed_plan},      {"communicator", aborted_communicator},
-      {"alpha", sparse_alpha},   {"generator", host_generator}, {"unchecked", unchecked_allocation},
-      {"copy", copy_after_free}, {"mapping", host_mapping}};
+      {"solver", solver_copy},          {"plan", destroyed_plan},      {"communicator", aborted_communicator},
+      {"alpha", sparse_alpha},          {"generator", host_generator}, {"unchecked", unchecked_allocation},
+      {"copy", copy_after_free},        {"mapping", host_mapping},     {"interface", missing_interface},
+      {"staging", freed_staging_buffer}};
   const int status = mistakes.at(argv[1])(argc > 2);
   if (status != 0) std::fprintf(stderr, "failed with status %d\n", status);
   return status != 0;

@@ -35,6 +35,18 @@ void read_write_lock() {
   take_both(weights, cache);
 }
 
+void reader_and_writer() {
+  const std::jthread reader([] {
+    std::shared_lock reading(cache);
+    if (fixed) reading.unlock();
+    both_hold.arrive_and_wait();
+    const std::lock_guard needed(weights);
+  });
+  const std::lock_guard held(weights);
+  both_hold.arrive_and_wait();
+  const std::lock_guard writing(cache);
+}
+
 void locked_twice() {
   const std::lock_guard outer(fixed ? gradients : weights);
   const std::lock_guard again(weights);
@@ -122,9 +134,9 @@ void watchdog(int seconds) {
 
 int main(int argc, char** argv) {
   const std::map<std::string, void (*)()> mistakes{
-      {"order", opposite_order}, {"rwlock", read_write_lock}, {"twice", locked_twice}, {"join", join_under_lock},
-      {"abandoned", abandoned},  {"fork", across_fork},       {"exit", join_at_exit},  {"pipe", full_pipe},
-      {"loader", load_plugin},   {"contended", contended}};
+      {"order", opposite_order}, {"rwlock", read_write_lock}, {"twice", locked_twice},      {"join", join_under_lock},
+      {"abandoned", abandoned},  {"fork", across_fork},       {"exit", join_at_exit},       {"pipe", full_pipe},
+      {"loader", load_plugin},   {"contended", contended},    {"reader", reader_and_writer}};
   fixed = argc > 2;
   alarm(60);
   if (const char* seconds = getenv("WATCHDOG")) std::thread(watchdog, atoi(seconds)).detach();

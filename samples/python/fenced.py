@@ -1,4 +1,4 @@
-"""Jobs for `run --fence`. The healthy ones print a digest, which must not change. The others pass without the fence."""
+"""Jobs for `run --fence`. The healthy ones print a digest, which must not change. The others make a mistake."""
 
 import hashlib
 import os
@@ -104,7 +104,20 @@ def dropped_tensor() -> Any:
     return torch.ones(1).cuda()
 
 
+def next_tensor() -> Any:
+    """It fails without the fence, and in another way under it."""
+    from row_kernel import scale_rows
+
+    table = torch.randn(50, 16).cuda()
+    counts = torch.ones(64, dtype=torch.long).cuda()
+    rows = torch.full((64,), 30).cuda()
+    assert rows.data_ptr() == counts.data_ptr() + 512
+    scale_rows[(1,)](counts, 0, width=128)
+    return table[rows]
+
+
 if __name__ == "__main__":
     torch.manual_seed(0)
     result = globals()[sys.argv[1]]()
-    print("digest", hashlib.sha256(result.detach().cpu().numpy().tobytes()).hexdigest())
+    digest = hashlib.sha256(result.detach().cpu().numpy().tobytes()).hexdigest()
+    sys.stdout.write(f"digest {digest}\n")  # In one piece, since two ranks share the output.

@@ -215,4 +215,60 @@ def compiled_model() -> None:
     hidden.sum().item()
 
 
+def kept_folds() -> None:
+    cap(1)
+    models = []
+    for _ in range(12):
+        model = torch.nn.Sequential(*(torch.nn.Linear(2048, 2048) for _ in range(6))).cuda()
+        model(torch.randn(4, 2048).cuda()).sum().item()
+        models.append(model.cpu() if IS_FIXED else model)
+
+
+def carried_state() -> None:
+    cap(0.5)
+    network, state = torch.nn.LSTM(256, 512, batch_first=True).cuda(), None
+    for _ in range(50):
+        _, state = network(torch.randn(64, 32, 256).cuda(), state)
+        state = tuple(part.detach() for part in state) if IS_FIXED else state
+
+
+def dense_gradient() -> None:
+    cap(1)
+    table = torch.nn.Embedding(1_000_000, 160, sparse=IS_FIXED).cuda()
+    table(torch.arange(64).cuda()).sum().backward()
+
+
+def jax_history() -> None:
+    import jax
+
+    step, weights, history = jax.jit(jax.numpy.tanh), jax.numpy.ones((4096, 4096)), []
+    for _ in range(100):
+        weights = step(weights).block_until_ready()
+        history.append(float(weights.sum()) if IS_FIXED else weights)
+
+
+def graph_edges() -> None:
+    from torch_geometric.nn import SAGEConv
+
+    layer, edges = SAGEConv(16, 32).cuda(), torch.randint(100, (2, 500))
+    edges[1, 7] = 99 if IS_FIXED else 100
+    nodes = layer(torch.randn(100, 16).cuda(), edges.cuda())
+    nodes.sum().item()
+
+
+def large_table() -> None:
+    table = torch.zeros(20_000 if IS_FIXED else 40_000, 1 << 16, dtype=torch.int8, device="cuda")
+    scaled_rows(table, table.stride(0))[0].sum().item()
+
+
+def sparse_columns() -> None:
+    import cupy
+    from cupyx.scipy import sparse
+
+    columns = cupy.arange(1000, dtype="int32") * (1 if IS_FIXED else 1 << 20)
+    matrix = sparse.csr_matrix((cupy.ones(1000), columns, cupy.arange(1001, dtype="int32")), shape=(1000, 1000))
+    product = matrix @ cupy.ones(1000)
+    product.get()
+
+
 globals()[sys.argv[1]]()

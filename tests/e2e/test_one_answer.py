@@ -45,6 +45,16 @@ def test_a_gloo_job(mistake, cause, tmp_path):
         assert from_log["verdict"]["cause"] == from_run["verdict"]["cause"] == cause
 
 
+def test_a_late_rank_is_named_where_it_was_at_the_timeout_and_not_at_the_abort(tmp_path):
+    pytorch = dependency("pytorch")
+    Workshop(tmp_path, needs=[]).build(
+        f"$SHARED -O0 -isystem {pytorch}/include $PROGRAMS/watchdog.cpp -o watchdog.so {pytorch}/lib/libc10.so"
+    )
+    answer = recorded(*torchrun("late"), cwd=tmp_path).reports[-1]
+    assert (answer["verdict"]["rule"], answer["job"]["rank"]) == ("hang/absent-rank", 1)
+    assert blamed(answer)["function"] == "go_wrong"
+
+
 # Rank 0 fails, and the launcher kills the others once it has gone.
 LAUNCHER = """import os, subprocess, sys
 rank = '''import ctypes, sys

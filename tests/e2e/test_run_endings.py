@@ -73,6 +73,23 @@ def test_an_uncaught_exception_is_reported_after_its_own_traceback(built, tmp_pa
     assert "1.00 GiB in 1 allocation made in train.py:4 (allocate)." in diagnosis["verdict"]["evidence"]
 
 
+LEAKS_DESCRIPTORS = """import atexit, ctypes, os
+last = []
+atexit.register(lambda: os.write(last[-1], b"still open"))
+while True:
+    last.append(os.dup(1))
+"""
+
+
+def test_an_exception_is_seen_with_no_descriptor_free_and_none_is_closed(tmp_path):
+    command = [python(), script(tmp_path, LEAKS_DESCRIPTORS)]
+    options = ["--save-dir", tmp_path / "saved"]
+    result = recorded("prlimit", "--nofile=64", "env", "RANK=0", *command, options=options)
+    assert (result.returncode, result.stdout) == (1, "still open")
+    (saved,) = (tmp_path / "saved").iterdir()
+    assert report(saved)["verdict"]["rule"] == "setup/open-files"
+
+
 HIDES_ITS_TEXT = """import ctypes, sys
 class Full(Exception):
     def __str__(self):

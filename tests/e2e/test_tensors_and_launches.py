@@ -33,11 +33,14 @@ def told(diagnosis):
     [
         ("kept_results", "out-of-memory/leak", "4.00 MiB at each of 127 steps"),
         ("kept_activations", "out-of-memory/leak", "autograd graph"),
+        ("kept_models", "out-of-memory/leak", "Each turn puts another model on the GPU"),
         ("long_input", "out-of-memory/unusual-request", "256 times its usual 128.00 MiB"),
         ("growing", "out-of-memory/growing-request", "asks for more each time"),
         ("fragments", "out-of-memory/fragmented", "pinned by 20.00 MiB in 5 tensors"),
         ("bad_index", "gpu-fault/assertion", "only this one has the assertion"),
+        ("one_line", "gpu-fault/assertion", "One of the kernels below, launched in jobs.py"),
         ("own_kernel", "gpu-fault/exception", "The kernel scale,"),
+        ("large_tensor", "gpu-fault/exception", "a 32-bit offset"),
         ("unwaited_stream", "gpu-fault/exception", "The kernel scale,"),
         ("raw_pointer", "gpu-fault/freed-argument", "does not keep its tensor alive"),
         ("two_streams", "gpu-fault/race", "wait_stream"),
@@ -61,6 +64,8 @@ def test_one_run_gives_the_cause_and_the_line(name, rule, words, gpu):
     ("name", "rule", "words"),
     [
         ("deep_model", "does-not-fit", "(forward)"),
+        ("many_shards", "does-not-fit", "tensors made in jobs.py"),
+        ("full_pool", "device", "1024 MiB in 1 allocation made in jobs.py"),
         ("backward_pass", "does-not-fit", "14.00 GiB in 14 tensors made in the backward pass"),
         ("other_pool", "other-pool", "JAX has taken 12.00 GiB"),
         ("other_process", "other-process", "Other processes hold"),
@@ -90,6 +95,13 @@ def test_an_argument_is_a_tensor_with_its_line_and_its_last_launch(gpu):
     ]
     assert "(bad_index)" in rows["points_to"]
     assert "index_elementwise_kernel" in rows["last_use"]
+
+
+def test_a_tensor_that_the_host_reads_has_its_own_line_and_not_its_blocks(gpu):
+    (diagnosis,) = job("read_on_host", gpu).reports
+    line = next(n for n, text in enumerate((SOURCES / "jobs.py").open(), 1) if "# read_on_host" in text)
+    assert diagnosis["verdict"]["cause"] == "device-pointer-on-host"
+    assert f"(512 bytes), allocated in jobs.py:{line} " in told(diagnosis)
 
 
 def test_the_victim_of_an_overrun_is_only_a_lead(gpu):

@@ -290,6 +290,20 @@ def test_a_race_that_the_record_does_not_show_is_not_made_up(gpu):
     assert "may be with the host" in tried_on_gpu("read_early", gpu)["races"][0]
 
 
+def test_an_overrun_that_the_fence_would_move_is_found_by_comparing(gpu):
+    answer = tried_on_gpu("overwritten", gpu)
+    assert [trial["watched_by"] for trial in answer["trials"][-2:]] == ["fence", "neighbours"]
+    assert answer["report"]["verdict"]["rule"] == "gpu-fault/overwritten-input"
+    assert f"launched in {line_marked('overwritten')}" in answer["overruns"][0]
+    assert f"past the end of the tensor allocated in {line_marked('the tensor that is')}" in answer["overruns"][0]
+
+
+def test_a_neighbour_that_keeps_to_its_tensor_is_not_blamed(gpu):
+    answer = tried_on_gpu("not_overwritten", gpu)
+    assert "neighbours" in [trial["watched_by"] for trial in answer["trials"]]
+    assert (answer["overruns"], answer["report"]["verdict"]["rule"]) == ([], "gpu-fault/assertion")
+
+
 def test_falling_back_to_the_cpu_is_no_cure(gpu):
     job = f"{sys.executable} {simulated_gpu.SOURCES}/jobs.py own_kernel"
     answer = tried("sh", "-c", f'[ -n "$CUDA_LAUNCH_BLOCKING" ] || {job}', env=simulated_gpu.environment(gpu))

@@ -142,8 +142,9 @@ struct RuleCase {
 };
 
 const std::vector<RuleCase>& rule_cases();
-std::vector<RuleCase> package_cases();  // These three are among those.
+std::vector<RuleCase> package_cases();  // These four are among those.
 std::vector<RuleCase> host_cases();
 std::vector<RuleCase> gpu_work_cases();
+std::vector<RuleCase> stall_cases();
 
 }  // namespace cuda_why

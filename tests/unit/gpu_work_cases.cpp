@@ -56,6 +56,31 @@ Case read_after(const EarlierUse& use) {
   });
 }
 
+Case beside_busy_neighbour(std::optional<Overwrite> overwrite) {
+  return read_after({.call = at_line(6)}).with([&](Snapshot& s) {
+    KernelArgument& input = s.gpu_work->suspects[0].kernel.arguments[0];
+    input.tensor = Life{.address = 1 << 20, .size = 512, .created = at_line(6)};
+    input.neighbours_use = EarlierUse{.call = at_line(7), .kernel = "fill"};
+    input.overwrite = overwrite;
+  });
+}
+
+// Two kernels had not finished. The first is from line 8.
+Case second_launch_at(int line, uint64_t launches_in_all = 2) {
+  return read_after({.call = at_line(6)}).with([&](Snapshot& s) {
+    s.gpu_work->suspects.push_back({.kernel = {.name = "scatter"}, .launch = {.call = at_line(line)}});
+    s.gpu_work->suspect_count = launches_in_all;
+  });
+}
+
+Case loading_weights(bool spans_model_calls) {
+  return short_of_memory(piled_up).with([&](Snapshot& s) {
+    s.memory_refusal->places[0].spans_model_calls = spans_model_calls;
+    auto& calls = s.threads[0].python;
+    calls.insert(calls.begin(), {"_apply", "/site-packages/torch/nn/modules/module.py", 965});
+  });
+}
+
 Case under_fence(int status) {
   const KernelArgument argument{.pointer = 1 << 20,
                                 .number = 1,
@@ -96,6 +121,7 @@ std::vector<RuleCase> gpu_work_cases() {
   constexpr int kMisalignedAddress = 716;
   return {
       {"out-of-memory/leak", likely, short_of_memory(piled_up), short_of_memory(piled_up_long_ago)},
+      {"out-of-memory/leak", likely, loading_weights(true), loading_weights(false)},
       {"out-of-memory/fragmented", likely, short_of_memory(pinned), short_of_memory(little_pinned)},
       {"out-of-memory/unusual-request", likely, short_of_memory(small_before), short_of_memory(small_once_before)},
       {"out-of-memory/growing-request", likely, short_of_memory(ever_larger), short_of_memory(same_before)},
@@ -104,6 +130,10 @@ std::vector<RuleCase> gpu_work_cases() {
       {"out-of-memory/does-not-fit", likely, short_of_memory(), short_of_memory(piled_up)},
       {"gpu-fault/race", likely, read_after({.call = at_line(7), .is_write = true, .is_unordered = true}),
        read_after({.call = at_line(7), .is_unordered = true})},
+      {"gpu-fault/overwritten-input", likely, beside_busy_neighbour(Overwrite{{.created = at_line(5)}, 512}),
+       beside_busy_neighbour(std::nullopt)},
+      {"gpu-fault/launching-line", likely, second_launch_at(8), second_launch_at(7)},
+      {"gpu-fault/launching-line", likely, second_launch_at(8), second_launch_at(8, 20)},
       {"gpu-fault/overrun", likely, under_fence(kIllegalAddress), under_fence(kMisalignedAddress)},
       {"other/refused-launch", likely, after_refusal(at_line(8)), after_refusal(std::nullopt)},
       {"other/blas-argument", certain, product_with(0), product_with(1)},

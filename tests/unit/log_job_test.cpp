@@ -355,6 +355,7 @@ TEST(Data, EachShapeMatchesItsExamplesAndNotItsLookAlikes) {
                                             {"host-only", shape.is_host_only},
                                             {"fatal", shape.error == ErrorShape::fatal},
                                             {"error", shape.error == ErrorShape::error},
+                                            {"closing", shape.is_only_closing},
                                             {"wording", shape.error == ErrorShape::wording}};
     return kinds.at(kind);
   };

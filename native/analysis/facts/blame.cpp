@@ -1,5 +1,6 @@
 #include "analysis/facts/blame.hpp"
 
+#include "knowledge/generated_code.hpp"
 #include "support/names.hpp"
 #include "support/text.hpp"
 
@@ -8,7 +9,8 @@ namespace cuda_why {
 namespace {
 
 bool is_installed_or_generated(std::string_view path) {
-  return is_installed_code(path) ||
+  const bool is_stray = std::ranges::any_of(kPackagesStrayFiles, [&](const char* it) { return contains(path, it); });
+  return is_installed_code(path) || is_stray ||
          matches(path, "*/cuda/include/*|*/targets/*-linux/include/*|*/__triton_launcher.*|*/torchinductor_*");
 }
 

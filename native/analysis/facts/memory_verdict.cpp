@@ -30,11 +30,10 @@ uint64_t sum_over(std::span<const TensorPlace* const> places, auto amount_of) {
 
 uint64_t with_unused_part(const TensorPlace& place) { return place.bytes + place.pinned_bytes; }
 
-// Weights, caches and graphs are made in loops too, and are meant to stay.
+// Caches and graphs are made in loops too, and are meant to stay.
 bool is_setting_up(const Scene& scene, const MemoryShortage& shortage) {
   const auto builds_something = [](const ViewFrame& it) { return it.name == "__init__" && package_of(it) != "torch"; };
-  return has(std::array{WorkStage::loading_weights, WorkStage::capturing_graphs}, shortage.stage) ||
-         std::ranges::any_of(scene.frames(), builds_something);
+  return shortage.stage == WorkStage::capturing_graphs || std::ranges::any_of(scene.frames(), builds_something);
 }
 
 bool piles_up(const TensorPlace& place) {
@@ -95,7 +94,13 @@ class MemoryJudge {
 
   void consider_leak() {
     if (is_setting_up(scene_, shortage_)) return;
-    const auto piles = places_where(piles_up, &TensorPlace::bytes);
+    // A model's weights are loaded before it is run. If loading and running take turns, each turn loads another model.
+    const bool loads_weights = shortage_.stage == WorkStage::loading_weights;
+    const auto is_leak = [&](const TensorPlace& it) {
+      const bool is_of_one_model = (loads_weights || it.are_weights) && !it.spans_model_calls;
+      return piles_up(it) && !is_of_one_model;
+    };
+    const auto piles = places_where(is_leak, &TensorPlace::bytes);
     const uint64_t bytes = sum_over(piles, &TensorPlace::bytes);
     if (would_make_room(bytes, kTwentieth)) consider(MemoryCause::leak, bytes, piles);
   }

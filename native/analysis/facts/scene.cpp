@@ -57,7 +57,7 @@ Scene::Scene(Snapshot facts, View view) : snapshot(with_fresh_guesses(std::move(
   if (!stall) read_failed_call();
   if (!stall) read_refused_launch();
   if (!stall) read_memory_verdict();
-  if (!stall && launch() != nullptr) focus_on(launch()->call, StepKind::launched);
+  if (!stall) read_kernel_fault();
   phase = stacks.front().phase;
   if (phase == Phase::running && snapshot.python && snapshot.python->shutting_down) phase = Phase::python_exit;
   if (snapshot.ending && !stall) bug = match_failure(snapshot, stacks.front());
@@ -111,6 +111,18 @@ void Scene::read_memory_verdict() {
   if (!memory || !has(std::array{MemoryCause::leak, MemoryCause::fragmentation}, memory->cause)) return;
   const Event& made = memory->places.front()->made;
   if (!made.thread.python.empty() || !made.thread.frames.empty()) focus_on(made, StepKind::allocated);
+}
+
+// The launch to look at is the one that faulted, unless another was seen to overwrite its input.
+void Scene::read_kernel_fault() {
+  suspect_of_only_line = first_suspect_of_only_line(snapshot);
+  if (const KernelArgument* overwritten = overwritten_argument(snapshot)) {
+    focus_on(overwritten->neighbours_use->call, StepKind::launched);
+  } else if (launch() != nullptr) {
+    focus_on(launch()->call, StepKind::launched);
+  } else if (suspect_of_only_line != nullptr) {
+    focus_on(suspect_of_only_line->launch.call, StepKind::launched);
+  }
 }
 
 // A stack's frames stay where they are when it is moved.

@@ -39,6 +39,7 @@ class Scene {
   std::optional<Stall> stall;                     // In a view of the waits. Its subject is then in focus.
   std::optional<MemoryVerdict> memory;            // For a leak or fragmentation, the line to change is then in focus.
   const RefusedLaunch* refused_launch = nullptr;  // If it bears on the ending. Its stack is then in focus.
+  const Suspect* suspect_of_only_line = nullptr;  // See first_suspect_of_only_line. Its stack is then in focus.
   std::optional<StepKind> recorded_focus;  // What the stack in focus did, if it is one that was recorded earlier.
 
   const ViewFrame* site = nullptr;          // The innermost frame that is not the system's.
@@ -96,6 +97,7 @@ class Scene {
   void read_failed_call();
   void read_refused_launch();
   void read_memory_verdict();
+  void read_kernel_fault();
 };
 
 }  // namespace cuda_why

@@ -124,6 +124,17 @@ const ThreadActivity* Stall::holder_for(const ThreadActivity& thread) const {
   return holder != by_thread_id_.end() ? holder->second : nullptr;
 }
 
+std::vector<const ThreadActivity*> Stall::held_up_with(const ThreadActivity& waiter) const {
+  std::vector<const ThreadActivity*> found;
+  for (const ThreadActivity& thread : threads) {
+    const WaitChain own = chain_from(*this, thread);
+    const bool ends_at_same_lock = own.end().wait != nullptr && own.end().wait->object == waiter.wait->object;
+    const bool has_no_timeout = std::ranges::all_of(own.threads, std::mem_fn(&ThreadActivity::waits_forever));
+    if (&thread != &waiter && ends_at_same_lock && has_no_timeout) found.push_back(&thread);
+  }
+  return found;
+}
+
 bool Stall::all_threads_wait_forever() const {
   const auto waits_on_others = [](const ThreadActivity& thread) {
     return thread.waits_forever() && has(std::array{lock, Obstacle::join, condition, gil}, thread.obstacle);

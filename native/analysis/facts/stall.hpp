@@ -31,6 +31,8 @@ struct Stall {
   const ThreadActivity* subject = nullptr;  // The one whose code has to change.
 
   const ThreadActivity* holder_for(const ThreadActivity& thread) const;
+  // The other threads that wait for the same lock, themselves or through others, with no timeout.
+  std::vector<const ThreadActivity*> held_up_with(const ThreadActivity& waiter) const;
   bool all_threads_wait_forever()
       const;  // All the program's threads wait, for ever, for what only one of them could do.
 

@@ -1,12 +1,11 @@
-// With no dump, narrows the launches that had not finished down to the one whose kernel faulted, where that can be
-// done.
+// Where no dump shows the launch that faulted, narrows those that had not finished down to it, if that can be done.
 #pragma once
 
 #include "snapshot/snapshot.hpp"
 
 namespace cuda_why {
 
-enum class NarrowedBy { nothing, assertion, bad_pointer, users_kernel };
+enum class NarrowedBy { nothing, dump, assertion, bad_pointer, users_kernel };
 
 struct RemainingSuspects {
   std::vector<const Suspect*> suspects;
@@ -17,6 +16,13 @@ RemainingSuspects narrow_suspects(const Snapshot& snapshot);
 
 // If one is left, it becomes the snapshot's kernel and launch.
 void adopt_only_suspect(Snapshot& snapshot);
+
+// If several are left, and one line of the user's is behind them all, the first of them. Otherwise null.
+const Suspect* first_suspect_of_only_line(const Snapshot& snapshot);
+
+std::string_view exception_of(const Snapshot& snapshot);  // A name from kernel_faults.rows, or empty if not known.
+
+const KernelArgument* overwritten_argument(const Snapshot& snapshot);  // Of the kernel that faulted, or null.
 
 bool is_address_fault(const Kernel& kernel);
 bool is_host_memory(const KernelArgument& argument);  // That the GPU was never given.

@@ -1,6 +1,7 @@
 #include "analysis/job/unknown_errors.hpp"
 
 #include <csignal>
+#include "knowledge/error_shapes.hpp"
 
 #include "analysis/job/survival.hpp"
 
@@ -64,8 +65,7 @@ const SuspectLine* start_of_last_burst(ErrorShape shape, const Search& search, c
   return previous != nullptr && is_within_reach(*previous, search) ? start : nullptr;
 }
 
-// VASP closes every error with the same words.
-bool says_what_failed(const SuspectLine& fatal) { return !contains(fatal.line.text, "I REFUSE TO CONTINUE"); }
+bool says_what_failed(const SuspectLine& fatal) { return !shape_of(fatal.line.text).is_only_closing; }
 
 // "Fatal error" often only closes an account that the lines just before it have given.
 const SuspectLine* start_of_account(const SuspectLine* last, const JobLog& log) {

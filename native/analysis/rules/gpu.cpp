@@ -46,6 +46,10 @@ void find_kernel_or_xid(const Scene& scene, Advice& advice) {
 std::string kernel_and_launch(const Scene& scene, Advice& advice) {
   std::string kernel = capitalised(kernel_phrase(scene.snapshot.kernel.value_or(Kernel{})));
   const Launch* launch = scene.launch();
+  if (scene.suspect_of_only_line != nullptr) {
+    advice.blame = launcher_of(scene.suspect_of_only_line->kernel, scene.stacks.front());
+    return fmt::format("One of the kernels below, launched {},", where(advice.blame));
+  }
   if (launch == nullptr && !scene.is_text()) advice.blame = nullptr;
   if (launch == nullptr && !asked_for_dump(scene)) advice.next_step = remedy::kFindLaunch;
   if (launch == nullptr) return has_suspects(scene) ? "One of the kernels below" : kernel;
@@ -64,6 +68,19 @@ bool has_source_line(const Kernel& kernel) {
   return std::ranges::any_of(kernel.frames, [](const SourceLine& frame) { return frame.line > 0; });
 }
 
+void warn_of_narrow_offsets(const Kernel& kernel, Advice& advice) {
+  constexpr uint64_t kMostFor32Bits = uint64_t{1} << 31;
+  const KernelArgument* large = find_where(kernel.arguments, [](const KernelArgument& each) {
+    const std::optional<Life>& buffer = each.tensor ? each.tensor : each.life;
+    return buffer && buffer->size.value_or(0) > kMostFor32Bits;
+  });
+  if (large == nullptr || !is_address_fault(kernel)) return;
+  advice.fixes.change_code(
+      "The buffer of {} is over 2 GiB, so a 32-bit offset into it may overflow. Widen the index before multiplying: "
+      "to size_t in CUDA, or with .to(tl.int64) in Triton.",
+      argument_name(kernel, *large));
+}
+
 void explain_exception(const Scene& scene, Advice& advice) {
   const Kernel& kernel = *scene.snapshot.kernel;
   const KernelFault* fault = kernel_fault_named(kernel.exception);
@@ -71,6 +88,7 @@ void explain_exception(const Scene& scene, Advice& advice) {
   std::string what_it_did = kernel.exception.empty() ? "was running when the driver wrote its dump" : "faulted";
   if (fault != nullptr) what_it_did = fault->meaning;
   advice.summary = fmt::format("{} {}.", kernel_and_launch(scene, advice), what_it_did);
+  if (!kernel_is_not_users(scene).is_yes()) warn_of_narrow_offsets(kernel, advice);
   if (const std::string condition = kernels_assertion(scene); !condition.empty()) {
     advice.fixes.change_code("Find the input of that kernel for which `{}` is false.", condition);
   } else if (fault != nullptr) {
@@ -79,6 +97,37 @@ void explain_exception(const Scene& scene, Advice& advice) {
   if (!has_line && !kernel.is_inferred) advice.fixes.add(remedy::kBuildWithLineInfo);
   doubt_if_neighbour_overran(scene, advice);
   if (fence_may_have_misaligned_it(scene).is_yes()) advice.next_step = remedy::kFenceWithUsualAlignment;
+}
+
+void explain_only_line(const Scene& scene, Advice& advice) {
+  const KernelFault* fault = kernel_fault_named(exception_of(scene.snapshot));
+  advice.summary =
+      fmt::format("{} {}.", kernel_and_launch(scene, advice), fault != nullptr ? fault->meaning : "faulted");
+  if (const std::string condition = kernels_assertion(scene); !condition.empty()) {
+    advice.fixes.change_code("Find the input of that line for which `{}` is false.", condition);
+  } else {
+    advice.fixes.change_code("Check the indices, sizes and strides that are given to that line.");
+  }
+  if (!asked_for_dump(scene)) advice.next_step = remedy::kNameKernelAndLaunch;
+}
+
+void explain_overwrite(const Scene& scene, Advice& advice) {
+  const Snapshot& snapshot = scene.snapshot;
+  const KernelArgument& input = *overwritten_argument(snapshot);
+  const Kernel writer{.name = input.neighbours_use->kernel};
+  const Life& overrun = input.overwrite->overrun_tensor;
+  advice.blame = launcher_of(writer, scene.stacks.front());
+  advice.summary = fmt::format("{}, launched {}, wrote past the end of the {} {}, into the one {}.",
+                               capitalised(kernel_phrase(writer)), where(advice.blame), noun_for(overrun.pool),
+                               step_phrase(history_of(snapshot, overrun).front()),
+                               step_phrase(history_of(snapshot, *input.tensor).front()));
+  const std::string victims_line =
+      scene.launch() != nullptr ? line_phrase({snapshot, scene.launch()->call, StepKind::launched}) : "";
+  advice.summary +=
+      fmt::format(" {}{} was then given that, and is only its victim.", capitalised(kernel_phrase(*snapshot.kernel)),
+                  victims_line.empty() ? "" : " " + victims_line);
+  advice.fixes.change_code("Bound the index in {} by the buffer's size: the last block may need an `if`, or a mask.",
+                           kernel_title(writer.name));
 }
 
 void explain_overrun(const Scene& scene, Advice& advice) {
@@ -98,6 +147,7 @@ void explain_overrun(const Scene& scene, Advice& advice) {
     advice.fixes.change_code("Bound the index {} by the buffer's size: the last block may need an `if`, or a mask.",
                              place);
   }
+  if (!kernel_is_not_users(scene).is_yes()) warn_of_narrow_offsets(kernel, advice);
   if (!has_source_line(kernel) && !kernel.is_inferred) advice.fixes.add(remedy::kBuildWithLineInfo);
   if (buffers.size() > 1) advice.next_step = remedy::kFindOverrunBuffer;
 }
@@ -209,16 +259,20 @@ constexpr auto kGpuRules = std::to_array<Rule>({
      .unless = SIGNS(kernel_got_freed_memory, kernel_got_host_memory, kernel_did_not_wait_for_its_data),
      .suggests = SIGNS(kernel_had_fenced_buffer), .against = SIGNS(kernel_is_not_users, kernel_got_null_pointer),
      .notes = SIGNS(launch_was_recorded), .advise = explain_overrun},
+    {.id = {gpu_fault, "overwritten-input"}, .needs = SIGNS(input_was_overwritten),
+     .suggests = SIGNS(input_was_overwritten), .advise = explain_overwrite},
     {.id = {gpu_fault, "race"}, .needs = SIGNS(kernel_faulted, kernel_did_not_wait_for_its_data),
      .suggests = SIGNS(kernel_did_not_wait_for_its_data),
      .advise = explain_race},
-    {.id = {gpu_fault, "assertion"}, .needs = SIGNS(failed_known_assertion),
-     .suggests = SIGNS(kernel_faulted, said<E::kernel_fault>), .against = SIGNS(neighbour_may_have_overrun), .notes = SIGNS(launch_was_recorded),
-     .advise = explain_assertion},
+    {.id = {gpu_fault, "assertion"}, .needs = SIGNS(failed_known_assertion), .unless = SIGNS(input_was_overwritten),
+     .suggests = SIGNS(kernel_faulted, said<E::kernel_fault>), .against = SIGNS(neighbour_may_have_overrun),
+     .notes = SIGNS(launch_was_recorded, suspects_share_one_line), .advise = explain_assertion},
     {.id = {gpu_fault, "exception"}, .needs = SIGNS(either<kernel_faulted, dump_was_cut_short>),
-     .unless = SIGNS(kernel_had_fenced_buffer), .proves = SIGNS(kernel_faulted_by_itself),
+     .unless = SIGNS(kernel_had_fenced_buffer, input_was_overwritten), .proves = SIGNS(kernel_faulted_by_itself),
      .against = SIGNS(neighbour_may_have_overrun, fence_may_have_misaligned_it),
      .notes = SIGNS(launch_was_recorded, allocator_may_hide_free), .advise = explain_exception},
+    {.id = {gpu_fault, "launching-line"}, .needs = SIGNS(suspects_share_one_line),
+     .suggests = SIGNS(suspects_share_one_line), .advise = explain_only_line},
     {.id = {gpu_fault, "watchdog"}, .proves = SIGNS(said<E::kernel_timeout>), .notes = SIGNS(last_good_wait_is_known),
      .summary = "A kernel ran for longer than this GPU allows, as when it also drives a display, and was stopped.",
      .fixes = {change_code("If the kernel is meant to take seconds, split it into shorter launches, or use a GPU "

@@ -30,6 +30,11 @@ std::string leak_rate(const MemoryVerdict& verdict) {
   return pile.seconds < 1 ? rate : fmt::format("{}, over {}", rate, duration_phrase(pile.seconds));
 }
 
+bool is_of_recurrent_layer(const TensorPlace& pile) {
+  const std::vector<SourceLine>& calls = pile.made.thread.python;
+  return !calls.empty() && calls.front().file.ends_with("/torch/nn/modules/rnn.py");
+}
+
 void explain_leak(const Scene& scene, Advice& advice) {
   const MemoryVerdict& verdict = *scene.memory;
   const TensorPlace& pile = *verdict.places.front();
@@ -41,7 +46,14 @@ void explain_leak(const Scene& scene, Advice& advice) {
                                            : fmt::format("{}s that are made", noun_for(pile.pool));
   advice.summary = fmt::format("The {} {} pile up: {}. They hold {} of {}.", what, place, leak_rate(verdict),
                                memory_size(verdict.bytes), limit_phrase(verdict));
-  if (are_activations) {
+  if (is_of_recurrent_layer(pile))
+    advice.fixes.change_code(
+        "If its hidden state is carried from step to step, .detach() that: it keeps the graph of every step before.");
+  if (pile.are_weights) {
+    advice.fixes.change_code(
+        "Each turn puts another model on the GPU, and the earlier ones are still held. Move each back with .cpu(), or "
+        "drop every reference to it, also its optimizer's.");
+  } else if (are_activations) {
     advice.fixes.change_code(
         "Something keeps each step's autograd graph. Where a loss or an output of that call is stored or summed, take "
         ".item() or .detach() first. If this is evaluation, run it under torch.no_grad().");
@@ -121,6 +133,17 @@ ShortageKind kind_by_size(const MemoryVerdict& verdict) {
   return verdict.request >= verdict.limit / 4 ? ShortageKind::large_request : ShortageKind::full;
 }
 
+// A request in the backward pass has no line. But a gradient is as large as the tensor that it is of.
+void name_owner_of_gradient(const Scene& scene, Advice& advice) {
+  const MemoryRefusal& refusal = *scene.snapshot.memory_refusal;
+  const TensorPlace* owner = find_where(refusal.places, [&](const TensorPlace& it) {
+    return it.count == 1 && it.bytes == refusal.size && !it.made.is_in_backward_pass;
+  });
+  if (!refusal.call.is_in_backward_pass || owner == nullptr) return;
+  advice.summary += fmt::format(" That is the size of the tensor made {}, so it may be its gradient.",
+                                line_phrase({scene.snapshot, owner->made, StepKind::allocated}));
+}
+
 void explain_what_holds_it(const Scene& scene, Advice& advice) {
   const MemoryVerdict& verdict = *scene.memory;
   MemoryShortage shortage = memory_shortage_of(scene);
@@ -136,6 +159,7 @@ void explain_what_holds_it(const Scene& scene, Advice& advice) {
     advice.summary += fmt::format(" The largest share is {}.", holders.front().phrase());
   }
   advice.fixes = shortage_fixes(shortage);
+  if (shortage.kind == ShortageKind::large_request) name_owner_of_gradient(scene, advice);
   if (advice.fixes.empty() && !holders.empty())
     advice.fixes.change_code("Let go of what is made {} sooner, or make it smaller.", holders.front().place);
   if (!verdict.is_capped) return;

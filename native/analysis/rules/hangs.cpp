@@ -76,6 +76,27 @@ void order_locks(const Scene& scene, Advice& advice) {
   }
 }
 
+void explain_reader_deadlock(const Scene& scene, Advice& advice) {
+  constexpr size_t kReadersListed = 2;
+  const ThreadActivity& writer = chain_of(scene).end();
+  const std::vector<const ThreadActivity*> behind = scene.stall->held_up_with(writer);
+  std::vector<std::string> readers;
+  for (const ThreadActivity* each : first_few(behind, kReadersListed))
+    readers.push_back(fmt::format("{}, which {}", thread_name(scene, *each), wait_phrase(scene, *each)));
+  if (behind.size() > kReadersListed) readers.emplace_back("another that it holds up");
+  readers.emplace_back("that same thread");
+  if (has_other_thread_where(scene, [](const ThreadActivity&) { return true; }))
+    readers.emplace_back("a thread that waits for something else");
+  advice.summary = fmt::format("A deadlock: {} {}, which is held for reading by {}.", thread_name(scene, writer),
+                               wait_phrase(scene, writer), join(readers, ", or by "));
+  const auto waits_for_other_thing = [&](const ThreadActivity* it) { return it->wait->object != writer.wait->object; };
+  if (const auto other = std::ranges::find_if(behind, waits_for_other_thing); other != behind.end())
+    advice.fixes.change_code("If the wait {} is made under the shared lock, let go of that first.",
+                             where((*other)->place));
+  advice.fixes.change_code("A shared lock cannot be upgraded. If one is held {}, let go of it before asking to write.",
+                           where(writer.place));
+}
+
 void explain_lost_holder(const Scene& scene, Advice& advice) {
   const ThreadActivity& end = chain_of(scene).end();
   advice.summary =
@@ -184,6 +205,8 @@ constexpr auto kHangRules = std::to_array<Rule>({
     {.id = {hang, "loader-lock"}, .about = About::stall, .needs = SIGNS(cycle_includes_loader_lock),
      .proves = SIGNS(threads_wait_in_cycle), .advise = order_locks},
     {.id = {hang, "deadlock"}, .about = About::stall, .proves = SIGNS(threads_wait_in_cycle), .advise = order_locks},
+    {.id = {hang, "reader-deadlock"}, .about = About::stall, .needs = SIGNS(readers_wait_for_writer),
+     .unless = SIGNS(was_forked), .suggests = SIGNS(readers_wait_for_writer), .advise = explain_reader_deadlock},
     {.id = {hang, "inherited-lock"}, .about = About::stall,
      .needs = SIGNS(was_forked, either<lock_holder_is_gone, all_wait_and_one_for_lock>),
      .proves = SIGNS(lock_holder_is_gone),

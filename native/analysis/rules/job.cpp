@@ -103,6 +103,13 @@ void repeat_the_status(const Scene& scene, Advice& advice) {
                                status.empty() ? "" : fmt::format(" with \"{}\"", status));
 }
 
+void suspect_kept_batches(const Scene& scene, Advice& advice) {
+  if (!is_in_data_loader(scene)) return;
+  advice.fixes.change_code(
+      "Each tensor from a DataLoader's worker holds a descriptor for as long as it lives. If batches or their labels "
+      "are kept, keep a .clone() instead.");
+}
+
 // clang-format off
 constexpr auto kJobRules = std::to_array<Rule>({
     {.id = {driver_mismatch, "hid-the-gpu"}, .needs = SIGNS(said<E::no_gpu>, warned_of_old_driver),
@@ -174,7 +181,8 @@ constexpr auto kJobRules = std::to_array<Rule>({
     {.id = {setup, "open-files"}, .suggests = SIGNS(said<E::open_files>), .against = SIGNS(ended_with_later_error),
      .summary = "The process reached its limit on open files, which also counts sockets and shared memory.",
      .fixes = {remedy::kRaiseOpenFiles,
-               investigate("If `ls /proc/PID/fd` keeps growing as the job runs, find what it does not close.")}},
+               investigate("If `ls /proc/PID/fd` keeps growing as the job runs, find what it does not close.")},
+     .advise = suspect_kept_batches},
     {.id = {setup, "no-launcher"}, .suggests = SIGNS(said<E::no_launcher>),
      .summary = "The program uses torch.distributed, but was not set up as a rank of a job.",
      .fixes = {remedy::kUseTorchrun}},

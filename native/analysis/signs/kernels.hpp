@@ -56,7 +56,9 @@ inline Answer kernel_faulted_by_itself(const Scene& scene) {
   if (!answer.is_yes() || answer.basis != observed) return answer;
   const bool may_have_read_index =
       argument_where(scene, [](const KernelArgument& it) { return it.last_use.has_value(); }) != nullptr;
-  if (may_have_read_index || scene.snapshot.kernel->exception == "assertion") answer.basis = inferred;
+  const bool is_launch_unproven = scene.snapshot.gpu_work.has_value();
+  if (may_have_read_index || is_launch_unproven || scene.snapshot.kernel->exception == "assertion")
+    answer.basis = inferred;
   return answer;
 }
 
@@ -88,6 +90,19 @@ inline Answer neighbour_may_have_overrun(const Scene& scene) {
       use_phrase(scene.snapshot, *argument->neighbours_use));
 }
 
+inline Answer input_was_overwritten(const Scene& scene) {
+  const KernelArgument* argument = overwritten_argument(scene.snapshot);
+  if (argument == nullptr) return false;
+  // It is only inferred, because a kernel can also reach a tensor through a pointer that is stored on the GPU.
+  return yes(inferred, "That launch changed the next tensor up to its byte {}, though no argument points into it.",
+             argument->overwrite->bytes);
+}
+
+inline Answer suspects_share_one_line(const Scene& scene) {
+  return yes_if(scene.suspect_of_only_line != nullptr, inferred,
+                "Every launch that fits the fault, and had not been seen to finish, comes from that line.");
+}
+
 inline Answer kernel_got_freed_memory(const Scene& scene) { return freed_argument(scene) != nullptr; }
 inline Answer kernel_got_host_memory(const Scene& scene) { return host_argument(scene) != nullptr; }
 
@@ -112,7 +127,8 @@ inline Answer failed_known_assertion(const Scene& scene) { return known_assertio
 
 // From the process. Text that names a kernel is still worth quoting.
 inline Answer more_is_known_of_fault(const Scene& scene) {
-  return !scene.is_text() && (kernel_faulted(scene).is_yes() || known_assertion(scene) != nullptr);
+  if (scene.is_text()) return false;
+  return kernel_faulted(scene).is_yes() || known_assertion(scene) != nullptr || scene.suspect_of_only_line != nullptr;
 }
 
 inline std::string why_it_is_that_launch(const Snapshot& snapshot) {
@@ -120,6 +136,7 @@ inline std::string why_it_is_that_launch(const Snapshot& snapshot) {
   if (count <= 1) return "No other kernel had been launched since the last wait that succeeded.";
   const std::string start = fmt::format("Of the {} launches that had not been seen to finish, only this one", count);
   switch (narrow_suspects(snapshot).reason) {
+    case NarrowedBy::dump: return start + " is of that kernel.";
     case NarrowedBy::assertion: return start + " has the assertion that failed.";
     case NarrowedBy::bad_pointer: return start + " was given a bad pointer.";
     default: return start + " is not a framework's or NVIDIA's.";
@@ -129,7 +146,8 @@ inline std::string why_it_is_that_launch(const Snapshot& snapshot) {
 inline Answer launch_was_recorded(const Scene& scene) {
   const Launch* launch = scene.launch();
   if (launch == nullptr) return false;
-  if (scene.snapshot.kernel->is_inferred) return yes(inferred, "{}", why_it_is_that_launch(scene.snapshot));
+  const bool was_chosen_among_suspects = scene.snapshot.gpu_work.has_value();
+  if (was_chosen_among_suspects) return yes(inferred, "{}", why_it_is_that_launch(scene.snapshot));
   Answer answer = yes(observed, "The recorder saw that launch, with the same kernel, grid and arguments.");
   if (launch->other_places > 0)
     answer.sentences.add("It was then launched in just the same way from {}, which may be to blame instead.",

@@ -221,7 +221,12 @@ inline Answer has_several_runtimes(const Scene& scene) {
 // Healthy environments have these, since some wheels carry a renamed copy of their own.
 inline Answer extra_runtimes_are_bundled_copies(const Scene& scene) {
   const auto is_plain = [](const Library* copy) { return file_name(copy).starts_with("libcudart.so"); };
-  return is_environment(scene.snapshot) && std::ranges::count_if(suspected_runtimes(scene), is_plain) < 2;
+  const std::vector<const Library*> copies = suspected_runtimes(scene);
+  const auto is_of_same_abi = [&](const Library* it) {
+    return runtime_abi(it->version) == runtime_abi(copies[0]->version);
+  };
+  const bool is_harmless = is_environment(scene.snapshot) || std::ranges::all_of(copies, is_of_same_abi);
+  return is_harmless && std::ranges::count_if(copies, is_plain) < 2;
 }
 
 // Symbol versions bind each library to the release that it was linked with. Wheels bundle renamed copies of one.

@@ -103,8 +103,8 @@ inline std::vector<Holder> memory_holders(const Scene& scene) {
 }
 
 inline Answer memory_was_held(const Scene& scene) {
-  if (!scene.failure || scene.memory) return false;
   const std::vector<Holder> holders = memory_holders(scene);
+  if (scene.memory || (!scene.failure && holders.empty())) return false;
   Answer answer = yes(observed, "This process held {} of the GPU's memory in recorded allocations.",
                       byte_size(scene.snapshot.recording->held_bytes));
   for (const Holder& holder : first_few(holders, kHoldersListed))

@@ -52,6 +52,25 @@ inline Answer threads_wait_in_cycle(const Scene& scene) {
   return yes(observed, "{} threads wait for each other in a cycle, with no timeout.{}", count, for_how_long(scene));
 }
 
+// The others, apart from those that cannot go on until the writer does.
+inline bool has_other_thread_where(const Scene& scene, auto predicate) {
+  const ThreadActivity& writer = chain_of(scene).end();
+  const std::vector<const ThreadActivity*> behind = scene.stall->held_up_with(writer);
+  return std::ranges::any_of(scene.stall->threads, [&](const ThreadActivity& it) {
+    const bool is_programs = it.runs_user_code() || it.runs_generated_code() || !it.is_still;
+    return &it != &writer && !has(behind, &it) && is_programs && predicate(it);
+  });
+}
+
+// glibc counts a lock's readers, but does not say who they are.
+inline Answer readers_wait_for_writer(const Scene& scene) {
+  const ThreadActivity& writer = chain_of(scene).end();
+  if (!writer.waits_forever() || writer.wait->readers == 0) return false;
+  const auto may_let_go = [](const ThreadActivity& it) { return !it.waits_forever(); };
+  return yes_if(!has_other_thread_where(scene, may_let_go), inferred,
+                "No thread of the program is running, or in a wait that has a timeout, so no reader will let go.");
+}
+
 inline Answer cycle_includes_callback(const Scene& scene) {
   return std::ranges::any_of(chain_of(scene).in_cycle(), [](const ThreadActivity* thread) {
     return thread->is_callback() && thread->is_on_lock_or_gil();
@@ -232,7 +251,10 @@ inline Answer dataloader_waits_for_worker(const Scene& scene) {
          std::ranges::count(others_of(scene).waiters, Obstacle::worker, &ProcessState::obstacle) > 0;
 }
 
-inline Answer other_ranks_wait_for_it(const Scene& scene) { return !others_of(scene).absent.empty(); }
+// A rank that timed out also knows which were absent, but not where any of them stood.
+inline Answer other_ranks_wait_for_it(const Scene& scene) {
+  return !others_of(scene).absent.empty() && !others_of(scene).rank_states.empty();
+}
 
 inline Answer collective_counts_show_absent_rank(const Scene& scene) {
   const OtherRanks& others = others_of(scene);

@@ -12,7 +12,9 @@ bool adds_to_message(const Diagnosis& diagnosis) {
   const bool knows_deeper_cause = verdict.bug != nullptr || is_about_libraries;
   const Scene& scene = *diagnosis.scene;
   const bool has_recorded_calls = !verdict.history.empty() || scene.failure || scene.recorded_focus || scene.memory;
-  return diagnosis.snapshot().signal || knows_deeper_cause || has_recorded_calls;
+  const auto& recording = diagnosis.snapshot().recording;
+  const bool knows_holders = verdict.cause == out_of_memory && recording && !recording->holdings.empty();
+  return diagnosis.snapshot().signal || knows_holders || knows_deeper_cause || has_recorded_calls;
 }
 
 }  // namespace cuda_why

@@ -157,6 +157,14 @@ static Snapshot digest_after_timeout(const Snapshot& snapshot) {
   return digest;
 }
 
+// PyTorch's watchdog tells of a timeout a minute or more before it aborts the process.
+static bool was_looked_at_before(const Snapshot& failed, std::span<const Snapshot> looked_at) {
+  constexpr double kLongestWayOut = 2;  // Seconds from a timeout to the exception that it raises at once.
+  return std::ranges::any_of(looked_at, [&](const Snapshot& look) {
+    return look.pid == failed.pid && look.time && failed.time > *look.time + kLongestWayOut;
+  });
+}
+
 StalledJob join_stalled(std::span<const Snapshot> digests) {
   const Processes family(digests);
   const std::map<int, size_t> ranks = family.ranks();
@@ -201,17 +209,24 @@ std::optional<Snapshot> snapshot_of_absent_rank(std::span<const Snapshot> timed_
   std::map<int, Snapshot> digests;
   for (const Snapshot& each : looked_at) digests[rank_of(each).value_or(0)] = digest_of(each);
   std::set<int> gave_up;
+  std::set<int> seen_only_afterwards;
   for (const Snapshot& each : timed_out) {
-    digests[rank_of(each).value_or(0)] = digest_after_timeout(each);
-    gave_up.insert(rank_of(each).value_or(0));
+    const int rank = rank_of(each).value_or(0);
+    gave_up.insert(rank);
+    if (was_looked_at_before(each, looked_at)) continue;
+    digests[rank] = digest_after_timeout(each);
+    seen_only_afterwards.insert(rank);
   }
   std::map<int, const Snapshot*> by_rank;
   for (const auto& [rank, digest] : digests) by_rank[rank] = &digest;
 
-  OtherRanks others{.followers = {gave_up.begin(), gave_up.end()}};
+  OtherRanks others;
   const int odd_rank = compare_ranks(by_rank, others);
+  gave_up.erase(odd_rank);  // If it came in the end, it then timed out too, waiting for those that had given up.
+  others.followers = {gave_up.begin(), gave_up.end()};
   const Snapshot* odd = find_where(looked_at, [&](const Snapshot& each) { return rank_of(each) == odd_rank; });
-  if (odd == nullptr || gave_up.contains(odd_rank) || (others.absent.empty() && others.disagreement.empty()))
+  if (odd == nullptr || seen_only_afterwards.contains(odd_rank) ||
+      (others.absent.empty() && others.disagreement.empty()))
     return std::nullopt;
   Snapshot absent = *odd;
   absent.others = std::move(others);

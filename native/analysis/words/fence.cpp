@@ -11,7 +11,7 @@ std::string_view why_unfenced(Unfenced reason) {
     case Unfenced::library: return "that NVIDIA's libraries allocated for themselves";
     case Unfenced::workspace: return "that PyTorch's operators or extensions allocated directly";
     case Unfenced::pool: return "in graphs or memory pools";
-    case Unfenced::other_kind: return "of managed or pitched memory";
+    case Unfenced::other_kind: return "of managed or pitched memory, or mapped with cuMemMap";
     case Unfenced::over_budget: return "for which the GPU, or --fence-memory, left no room";
     case Unfenced::old_driver: return "because the fence needs a driver from 555 on, and a GPU that can map memory";
     case Unfenced::no_peer: return "because these GPUs lack peer access; show it one, with CUDA_VISIBLE_DEVICES";

@@ -70,7 +70,7 @@ constexpr Wording kCheckKernelTargets{Action::check_libraries, "",
 constexpr Wording kTryFixes{Action::run_experiments, "",
     "See whether a fix that changes no file works. This runs the job several times: cuda-why try -- COMMAND"};
 constexpr Wording kTryFence{Action::run_experiments, "",
-    "See whether that kernel overruns its tensor, by running the job several times with a fence: cuda-why try -- COMMAND"};
+    "See whether that kernel overruns its tensor, by running the job several times: cuda-why try -- COMMAND"};
 constexpr Wording kFindOverrunBuffer{Action::run_experiments, "",
     "Find which buffer, and by how much, by running the job several times: cuda-why try -- COMMAND"};
 constexpr Wording kFenceWithUsualAlignment{Action::run_with_kernel_faults, "",

@@ -11,7 +11,10 @@ std::string LineOfTensors::phrase() const {
 std::vector<LineOfTensors> lines_of_tensors(const Snapshot& snapshot, std::span<const TensorPlace* const> places) {
   std::vector<LineOfTensors> lines;
   for (const TensorPlace* each : places) {
-    const std::string place = line_phrase({snapshot, each->made, StepKind::allocated});
+    const HistoryStep made(snapshot, each->made, StepKind::allocated);
+    const bool is_librarys_own =
+        each->pool == Pool::driver && !made.api.empty() && !matches(made.api, "cudaMalloc*|cuMem*");
+    const std::string place = (is_librarys_own ? fmt::format("by {} ", made.api) : "") + line_phrase(made);
     const std::string_view noun = noun_for(each->pool);
     auto* line = find_where(lines, [&](const LineOfTensors& it) { return it.place == place && it.noun == noun; });
     if (line == nullptr) line = &lines.emplace_back(LineOfTensors{.place = place, .noun = noun, .largest = each});

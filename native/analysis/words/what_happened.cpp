@@ -3,6 +3,7 @@
 #include "analysis/facts/blame.hpp"
 #include "analysis/words/kernels.hpp"
 #include "analysis/words/log_lines.hpp"
+#include "analysis/words/tensors.hpp"
 #include "knowledge/cuda_errors.hpp"
 #include "knowledge/signals.hpp"
 
@@ -57,7 +58,7 @@ std::string ending_phrase(const Scene& scene) {
 }
 
 std::string object_name(const Life& life) {
-  return fmt::format("{} {}", type_of(life.kind).title,
+  return fmt::format("{} {}", life.pool ? noun_for(life.pool) : type_of(life.kind).title,
                      type_of(life.kind).is_integer ? std::to_string(life.address) : hex(life.address));
 }
 
@@ -114,6 +115,7 @@ std::string headline(const Scene& scene) {
   if (const auto& kernel = scene.snapshot.kernel; kernel && !scene.is_text())
     return fmt::format("{} in {}", kernel->exception.empty() ? "Stopped on the GPU" : "A fault on the GPU",
                        kernel_phrase(*kernel));
+  if (scene.suspect_of_only_line != nullptr) return "A fault on the GPU in a kernel of " + culprit(scene);
   std::string text = ending_phrase(scene);
   if (scene.refused_launch != nullptr)
     return fmt::format("A refused launch of {}", kernel_phrase(scene.refused_launch->kernel));

@@ -1,5 +1,6 @@
 #include "capture/record/holdings.hpp"
 
+#include "knowledge/error_messages.hpp"
 #include "support/bytes.hpp"
 
 namespace cuda_why {
@@ -40,11 +41,13 @@ std::vector<Holding> name_largest(const std::vector<Place>& places, size_t most,
 }
 
 void add_memory_held_when_refused(const Process& process, const RecordReader& reader, const EventNamer& namer,
-                                  Recording& recording) {
+                                  bool ended_short_of_memory, Recording& recording) {
   uint64_t refusal = 0;
   for (const record::BadCall& error : RecordReader::entries_of(reader.record().errors)) {
     if (error.status == kOutOfMemory) refusal = std::max(refusal, error.call.time);
   }
+  // A pool such as JAX's runs out without the driver being asked.
+  if (refusal == 0 && ended_short_of_memory) refusal = reader.record().crash_time;
   if (refusal == 0) return;
   const auto places = places_of(process, reader, [&](const record::Object& object, const record::Lifetime& lifetime) {
     // The program may have let go of much since, while it unwound.
@@ -72,8 +75,13 @@ void add_casualties_of_resets(const Process& process, const RecordReader& reader
 
 }  // namespace
 
-void add_holdings(const Process& process, const RecordReader& reader, const EventNamer& namer, Recording& recording) {
-  add_memory_held_when_refused(process, reader, namer, recording);
+void add_holdings(const Process& process, const RecordReader& reader, const EventNamer& namer,
+                  std::span<const Message> messages, Recording& recording) {
+  const auto says_gpu_is_full = [](const Message& it) {
+    const auto error = recognise_error(whole_text(it));
+    return error && error->kind == ErrorKind::device_memory;
+  };
+  add_memory_held_when_refused(process, reader, namer, std::ranges::any_of(messages, says_gpu_is_full), recording);
   add_casualties_of_resets(process, reader, namer, recording);
 }
 

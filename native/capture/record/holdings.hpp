@@ -6,6 +6,7 @@
 namespace cuda_why {
 
 // After a failed call, what held the device's memory; after a reset, what it destroyed.
-void add_holdings(const Process& process, const RecordReader& reader, const EventNamer& namer, Recording& recording);
+void add_holdings(const Process& process, const RecordReader& reader, const EventNamer& namer,
+                  std::span<const Message> messages, Recording& recording);
 
 }  // namespace cuda_why

@@ -33,7 +33,7 @@ class RecordingBuilder {
     if (record_.lost != 0) return std::move(recording_);
 
     if (snapshot_.look) recording_.communicators = read_communicators(process_, record_, namer_);
-    add_holdings(process_, reader_, namer_, recording_);
+    add_holdings(process_, reader_, namer_, snapshot_.messages, recording_);
     for (const BadCall& misuse : recording_.misuses) {
       const bool is_failing_call = misuse.is_current && misuse.call.thread.id == stack.thread->id;
       if (is_failing_call && misuse.life) add_handle(misuse);

@@ -1,6 +1,7 @@
 #include "capture/work/gpu_work.hpp"
 
 #include "capture/record/old_launches.hpp"
+#include "capture/regions.hpp"
 #include "capture/work/memory_refusal.hpp"
 #include "capture/work/suspects.hpp"
 #include "support/text.hpp"
@@ -64,6 +65,17 @@ std::optional<RefusedLaunch> find_refused_launch(const LaunchLog& log) {
   return std::nullopt;
 }
 
+// A framework's block was allocated for whichever tensor first needed it, which is seldom the one that the host read.
+void narrow_to_tensor(const WorkReader& work, Snapshot& snapshot) {
+  std::optional<Life>& memory = snapshot.recording->memory;
+  if (!memory || memory->destroyed || memory->kind != HandleKind::device_memory) return;
+  const Address address = address_of_fault(*snapshot.signal, snapshot.instruction).value_or(0);
+  const LoggedTensor* tensor = find_where(work.tensors(), [&](const LoggedTensor& each) {
+    return each.pool != record::Pool::driver && each.holds(address) && each.freed_time == UINT64_MAX;
+  });
+  if (tensor != nullptr) memory = work.life_of(*tensor);
+}
+
 bool has_refused_launch(const WorkReader& work) {
   return std::ranges::count(work.queued(), record::OperationKind::refused_launch, &LoggedOperation::kind) > 0;
 }
@@ -79,19 +91,19 @@ bool has_swallowed_error(const record::Record& record, const Snapshot& snapshot)
   return record.fault_time != 0 || (refused && refused->read && !has(refused->kernel.grid_size, 0));
 }
 
-// Returns whether the dump's launch was found.
+// Returns whether the launch that faulted was found, or some that may have.
 bool add_launches(const Process& process, const RecordReader& reader, const EventNamer& namer, const WorkReader& work,
                   const GpuDump* dump, Snapshot& snapshot) {
   const bool has_faulted = dump != nullptr || reader.record().fault_time != 0;
   if (!has_faulted && !has_refused_launch(work)) return false;
   const LaunchLog log(process, reader, work, namer);
-  if (dump != nullptr) return add_launch_of_dump(log, *dump, snapshot);
+  if (dump != nullptr && !dump->kernel.grid_size.empty()) return add_launch_of_dump(log, *dump, snapshot);
   if (has_faulted) {
-    add_suspects(process, reader.record(), log, snapshot);
+    add_suspects(process, reader.record(), log, dump != nullptr ? dump->symbol : "", snapshot);
     note_nameless_kernels(snapshot);
-  } else if (auto refused = find_refused_launch(log)) {
-    snapshot.gpu_work = GpuWork{.refused = std::move(refused)};
+    return !snapshot.gpu_work->suspects.empty();
   }
+  if (auto refused = find_refused_launch(log)) snapshot.gpu_work = GpuWork{.refused = std::move(refused)};
   return false;
 }
 
@@ -106,11 +118,12 @@ void add_gpu_work(const Process& process, const RecordReader& reader, const Even
   if (!may_have_failed) return;
   add_assertion(record, snapshot);
 
-  bool has_arguments = false;
+  bool has_launch = false;
   bool lacks_names = false;
   if (record.work != 0) {
     const WorkReader work(process, record.work, namer);
-    has_arguments = add_launches(process, reader, namer, work, dump, snapshot);
+    has_launch = add_launches(process, reader, namer, work, dump, snapshot);
+    narrow_to_tensor(work, snapshot);
     lacks_names = dump != nullptr && has_nameless_launch(work);
     // Under the fence, neither the frameworks' sums nor the GPU's are those of the job itself.
     const bool can_judge_memory = snapshot.ending && record.fence == 0;
@@ -119,7 +132,7 @@ void add_gpu_work(const Process& process, const RecordReader& reader, const Even
     if (facts.is_in_trial) snapshot.races = LaunchLog(process, reader, work, namer).find_races();
     if (snapshot.gpu_work || snapshot.memory_refusal) std::ranges::move(work.gaps(), std::back_inserter(snapshot.gaps));
   }
-  if (dump != nullptr && !has_arguments) {
+  if (dump != nullptr && !has_launch) {
     if (record.launches != 0) snapshot.recording->launch = find_old_launch(process, record, namer, *dump);
     if (!snapshot.recording->launch && (record.launches != 0 || record.work != 0))
       snapshot.gaps.emplace_back(lacks_names ? kNeedsNewerDriver : kNoLaunchFits);

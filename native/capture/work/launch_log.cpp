@@ -191,11 +191,7 @@ void LaunchLog::add_memory(const LoggedLaunch& launch, KernelArgument& argument)
   const bool is_gone = is_block_gone || is_unmapped_tensor(launch, *argument.pointer);
   if (argument.fence) argument.fence->is_unmapped &= is_gone;  // Or else it was freed only after the launch.
   if (tensor == nullptr) return;
-  argument.tensor = {.kind = HandleKind::device_memory,
-                     .address = tensor->address,
-                     .size = tensor->size,
-                     .created = work_.event_at(tensor->site, tensor->time),
-                     .pool = pool_of(tensor->pool)};
+  argument.tensor = work_.life_of(*tensor);
   if (tensor->freed_time <= (is_gone ? time : launch.operation.time))
     argument.tensor->destroyed = work_.event_at(tensor->freed_site, tensor->freed_time);
 }
@@ -212,9 +208,35 @@ void LaunchLog::add_earlier_uses(const LoggedLaunch& launch, KernelArgument& arg
   for (auto use = last_use_of(neighbour, launch.index); use > last_use; use = last_use_of(neighbour, *use)) {
     const LoggedOperation& operation = work_.queued()[*use];
     if (operation.kind != OperationKind::launch || operation.time > below->freed_time || !is_users(operation)) continue;
-    argument.neighbours_use = name_use(*use, neighbour, launch.index);
+    const uint64_t changed = bytes_overwritten_by(*use, buffer->address);
+    if (!argument.neighbours_use || changed != 0) argument.neighbours_use = name_use(*use, neighbour, launch.index);
+    if (changed == 0) continue;
+    argument.overwrite = {.overrun_tensor = work_.life_of(*below), .bytes = changed};
     return;
   }
+}
+
+// What a launch was seen to overwrite is logged just before the launch itself.
+uint64_t LaunchLog::bytes_overwritten_by(size_t launch, Address tensor) const {
+  const std::vector<LoggedOperation>& log = work_.queued();
+  for (size_t index = launch; index-- > 0 && log[index].kind == OperationKind::overwrite;) {
+    if (log[index].object == tensor) return load<uint64_t>(log[index].bytes).value_or(0);
+  }
+  return 0;
+}
+
+// Triton adds up to two pointers to scratch memory, which the kernel's source does not have and which are mostly null.
+void LaunchLog::drop_tritons_arguments(const LoggedLaunch& launch, Kernel& kernel) const {
+  constexpr int kMostAdded = 2;
+  const record::Event call = work_.site(launch.operation.site).event;
+  const Module* launcher = call.depth > 0 ? process_.module_at(call.frames.front()) : nullptr;
+  if (launcher == nullptr || !contains(launcher->path, "/__triton_launcher.")) return;
+  const std::vector<gpu::ParameterPlace>& parameters = kernel_of(launch).parameters;
+  const auto is_added = [&](const KernelArgument& it) {
+    const bool is_among_last = it.number > 0 && it.number > std::ssize(parameters) - kMostAdded;
+    return is_among_last && it.value == "0" && parameters.at(it.number - 1).size == sizeof(Address);
+  };
+  while (!kernel.arguments.empty() && is_added(kernel.arguments.back())) kernel.arguments.pop_back();
 }
 
 // backward() starts by filling a tensor with ones, on the thread that called it.
@@ -254,6 +276,7 @@ Kernel LaunchLog::describe_kernel(const LoggedLaunch& launch) const {
     if (argument.structure.size() > kLongestTypeName) argument.structure.clear();
     kernel.arguments.push_back(std::move(argument));
   }
+  drop_tritons_arguments(launch, kernel);
   return kernel;
 }
 

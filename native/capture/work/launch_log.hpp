@@ -60,6 +60,8 @@ class LaunchLog {
   std::optional<UnorderedUses> describe_race(Address pointer, size_t earlier, size_t later) const;
   void add_memory(const LoggedLaunch& launch, KernelArgument& argument) const;
   void add_earlier_uses(const LoggedLaunch& launch, KernelArgument& argument) const;
+  uint64_t bytes_overwritten_by(size_t launch, Address tensor) const;
+  void drop_tritons_arguments(const LoggedLaunch& launch, Kernel& kernel) const;
   Event event_of(const LoggedOperation& operation, size_t index) const;
 
   const Process& process_;

@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "support/text.hpp"
+
 namespace cuda_why {
 namespace {
 
@@ -71,7 +73,27 @@ void share_unused_part(const LoggedTensor& block, std::span<const LoggedTensor> 
   for (const LoggedTensor& tensor : inside) tallies.of(tensor).pinned_bytes += unused / inside.size();
 }
 
-TensorPlace name_place(const WorkReader& work, const Tally& tally, uint32_t pass_now) {
+// Module's methods that move, cast and load the weights. They are in the same file as the one that calls the model.
+bool is_for_weights(const Event& event) {
+  return std::ranges::any_of(event.thread.python, [](const SourceLine& call) {
+    return call.file.ends_with("/torch/nn/modules/module.py") &&
+           is_one_of(call.function, {"_apply", "_load_from_state_dict"});
+  });
+}
+
+// Only the recent ones are known.
+std::vector<uint64_t> times_of_launches_in_models(const WorkReader& work) {
+  std::vector<uint64_t> times;
+  for (const LoggedOperation& each : work.queued()) {
+    const bool is_in_model = each.kind == record::OperationKind::launch && work.site(each.site).is_in_model != 0;
+    if (is_in_model && !is_for_weights(work.event_at(each.site, each.time))) times.push_back(each.time);
+  }
+  return times;
+}
+
+TensorPlace name_place(const WorkReader& work, const Tally& tally, uint32_t pass_now,
+                       std::span<const uint64_t> model_launches) {
+  const auto is_in_between = [&](uint64_t time) { return time > tally.oldest && time < tally.newest; };
   return {.made = work.event_at(tally.site, tally.newest),
           .pool = pool_of(tally.pool),
           .count = tally.count,
@@ -81,6 +103,8 @@ TensorPlace name_place(const WorkReader& work, const Tally& tally, uint32_t pass
           .seconds = in_seconds(tally.newest - tally.oldest),
           .is_still_growing = tally.is_still_growing(pass_now),
           .is_in_model = work.site(tally.site).is_in_model != 0,
+          .are_weights = is_for_weights(work.event_at(tally.site, tally.newest)),
+          .spans_model_calls = std::ranges::any_of(model_launches, is_in_between),
           .loop = work.loop_of(tally.site)};
 }
 
@@ -119,7 +143,9 @@ MemoryRefusal describe_refusal(const WorkReader& work, const record::Refusal& re
     if (inside.empty()) tallies.of(block).add(block);
     share_unused_part(block, inside, tallies);
   }
-  for (const Tally& tally : tallies.largest()) described.places.push_back(name_place(work, tally, request.pass));
+  const std::vector<uint64_t> model_launches = times_of_launches_in_models(work);
+  for (const Tally& tally : tallies.largest())
+    described.places.push_back(name_place(work, tally, request.pass, model_launches));
   return described;
 }
 

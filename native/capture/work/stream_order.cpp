@@ -31,7 +31,7 @@ StreamOrder::StreamOrder(std::span<const LoggedOperation> operations, uint64_t f
       if (record != latest_records_.end()) merge_into(host_, clocks_[record->second]);
     } else if (has(std::array{stream_finished, context_finished}, operation.kind)) {
       wait(operation, index, operation.object - std::min(operation.object, first_number));
-    } else {
+    } else if (operation.kind != overwrite) {
       enqueue(operation, index);
     }
   }

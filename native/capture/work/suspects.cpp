@@ -90,10 +90,12 @@ struct Lead {
   const LoggedLaunch* launch;
   Suspect suspect;
   bool has_freed_memory = false;
+  bool is_named_by_dump = false;
 
   auto suspicion() const {
-    return std::tuple(suspect.assertion == AssertionMatch::name, suspect.assertion == AssertionMatch::kind,
-                      suspect.is_users, has_freed_memory, !suspect.has_finished_before);
+    return std::tuple(is_named_by_dump, suspect.assertion == AssertionMatch::name,
+                      suspect.assertion == AssertionMatch::kind, suspect.is_users, has_freed_memory,
+                      !suspect.has_finished_before);
   }
 };
 
@@ -103,7 +105,7 @@ auto place_and_grid(const LoggedLaunch& launch) {
 
 // One for each kernel and place. It is the first launch from there, unless a later one is more suspect.
 std::vector<Lead> leads_among(const std::vector<LoggedLaunch>& unfinished, const LaunchLog& log,
-                              const FailedAssertion& assertion) {
+                              const FailedAssertion& assertion, std::string_view dumped_symbol) {
   std::set<decltype(place_and_grid(unfinished.front()))> finished;
   for (const LoggedLaunch& each : launches_where(log, [&](size_t index) { return log.order().has_finished(index); }))
     finished.insert(place_and_grid(each));
@@ -115,7 +117,8 @@ std::vector<Lead> leads_among(const std::vector<LoggedLaunch>& unfinished, const
               .suspect = {.is_users = log.is_users(launch.operation),
                           .has_finished_before = finished.contains(place_and_grid(launch)),
                           .assertion = assertion.match(log.kernel_of(launch), launch.operation.shape)},
-              .has_freed_memory = log.was_given_freed_memory(launch)};
+              .has_freed_memory = log.was_given_freed_memory(launch),
+              .is_named_by_dump = !dumped_symbol.empty() && log.kernel_of(launch).symbol == dumped_symbol};
     const auto [known, is_new] = by_place.try_emplace({launch.operation.site, launch.operation.kernel}, leads.size());
     if (is_new) {
       leads.push_back(std::move(lead));
@@ -143,7 +146,8 @@ bool fits_dump(const LoggedLaunch& launch, const LoggedKernel& kernel, const Gpu
 
 }  // namespace
 
-void add_suspects(const Process& process, const record::Record& record, const LaunchLog& log, Snapshot& snapshot) {
+void add_suspects(const Process& process, const record::Record& record, const LaunchLog& log,
+                  std::string_view dumped_symbol, Snapshot& snapshot) {
   const std::vector<LoggedOperation>& queued = log.work().queued();
   const auto is_unfinished = [&](size_t index) {
     const bool is_on_that_gpu = record.fault_context == 0 || queued[index].context == record.fault_context;
@@ -151,7 +155,7 @@ void add_suspects(const Process& process, const record::Record& record, const La
   };
   const std::vector<LoggedLaunch> unfinished = launches_where(log, is_unfinished);
   const FailedAssertion assertion(process, c_string({record.assertion.data(), record.assertion.size()}));
-  std::vector<Lead> leads = leads_among(unfinished, log, assertion);
+  std::vector<Lead> leads = leads_among(unfinished, log, assertion, dumped_symbol);
 
   GpuWork& work = snapshot.gpu_work.emplace();
   work.suspect_count = leads.size();

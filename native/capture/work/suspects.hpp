@@ -6,10 +6,12 @@
 
 namespace cuda_why {
 
-// With no dump: those that had not been seen to finish, with what speaks for each. The analysis chooses among them.
-void add_suspects(const Process& process, const record::Record& record, const LaunchLog& log, Snapshot& snapshot);
+// With no launch in a dump: those that had not been seen to finish, with what speaks for each. The analysis chooses
+// among them. `dumped_symbol` is the kernel that a dump names without its launch, or is empty.
+void add_suspects(const Process& process, const record::Record& record, const LaunchLog& log,
+                  std::string_view dumped_symbol, Snapshot& snapshot);
 
-// With a dump: the first that has its kernel, grid and arguments. Returns whether there is one.
+// Otherwise: the first that has its kernel, grid and arguments. Returns whether there is one.
 bool add_launch_of_dump(const LaunchLog& log, const GpuDump& dump, Snapshot& snapshot);
 
 }  // namespace cuda_why

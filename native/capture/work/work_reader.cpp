@@ -143,6 +143,14 @@ Event WorkReader::event_at(record::SiteIndex index, uint64_t time) const {
   return event;
 }
 
+Life WorkReader::life_of(const LoggedTensor& tensor) const {
+  return {.kind = HandleKind::device_memory,
+          .address = tensor.address,
+          .size = tensor.size,
+          .created = event_at(tensor.site, tensor.time),
+          .pool = pool_of(tensor.pool)};
+}
+
 std::optional<SourceLine> WorkReader::loop_of(record::SiteIndex index) const {
   const record::Site recorded = site(index);
   if (recorded.loop_call >= recorded.event.python.size()) return std::nullopt;

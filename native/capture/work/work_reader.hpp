@@ -46,6 +46,7 @@ class WorkReader {
 
   record::Site site(record::SiteIndex index) const;
   Event event_at(record::SiteIndex index, uint64_t time) const;
+  Life life_of(const LoggedTensor& tensor) const;  // Without its end.
   std::optional<SourceLine> loop_of(record::SiteIndex index) const;
 
  private:

@@ -1,11 +1,13 @@
 #include "recorder/crash/call_in.hpp"
 
 #include <linux/prctl.h>
+#include <sched.h>
 #include <sys/auxv.h>
 #include <sys/resource.h>
 #include <ucontext.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstdlib>
 
 #include "recorder/base.hpp"
@@ -40,6 +42,8 @@ class Connection {
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
   ~Connection() { system_call(SYS_close, socket_); }
+
+  bool lacks_descriptor() const { return socket_ == -EMFILE; }
 
   bool open(Occasion occasion) {
     const timeval patience = patience_for(occasion);
@@ -79,10 +83,41 @@ class Connection {
   bool is_retried_ = true;
 };
 
-// A leak of descriptors may be what killed the process. It has no more use for them.
+// A leak of descriptors may be what ended the process.
 void make_room_for_descriptor() {
   rlimit most{};
   if (read_limit(RLIMIT_NOFILE, most) && most.rlim_cur > 3) system_call(SYS_close, most.rlim_cur - 1);
+}
+
+// Returns whether the reporter asked for anything.
+bool converse(Connection& connection, const Greeting& greeting) {
+  if (!connection.open(greeting.occasion) || !connection.send(&greeting, sizeof greeting)) return false;
+  bool was_asked = false;
+  for (uint64_t page = 0; connection.receive(page); was_asked = true) {
+    if (greeting.occasion == Occasion::start) {
+      connection.admit_reporter();
+      return true;
+    }
+    if (!connection.send(reinterpret_cast<const void*>(page), protocol::kPageSize) && !connection.send("", 1)) break;
+  }
+  return was_asked;
+}
+
+// After an exception the program still needs all its descriptors. So a thread with a copy of them closes one of its
+// own, and speaks for this one. It shares this thread's storage, which is safe since this one waits for its end.
+[[gnu::noinline]] void converse_from_spare_thread(Greeting& greeting) {
+  const auto speak = [](void* greeting_to_send) {
+    make_room_for_descriptor();
+    Connection connection;
+    converse(connection, *static_cast<const Greeting*>(greeting_to_send));
+    return 0;
+  };
+  alignas(16) std::array<char, 8192> stack;
+  const uint64_t all_signals = UINT64_MAX;
+  uint64_t blocked_before = 0;
+  system_call(SYS_rt_sigprocmask, SIG_SETMASK, &all_signals, &blocked_before, kSignalSetSize);
+  clone(speak, stack.data() + stack.size(), CLONE_VM | CLONE_SIGHAND | CLONE_THREAD | CLONE_VFORK, &greeting);
+  system_call(SYS_rt_sigprocmask, SIG_SETMASK, &blocked_before, nullptr, kSignalSetSize);
 }
 
 // Returns whether the reporter asked for anything.
@@ -97,16 +132,9 @@ bool call_in(Greeting& greeting) {
     greeting.auxv[next++] = {type, getauxval(type)};
 
   Connection connection;
-  if (!connection.open(greeting.occasion) || !connection.send(&greeting, sizeof greeting)) return false;
-  bool was_asked = false;
-  for (uint64_t page = 0; connection.receive(page); was_asked = true) {
-    if (greeting.occasion == Occasion::start) {
-      connection.admit_reporter();
-      return true;
-    }
-    if (!connection.send(reinterpret_cast<const void*>(page), protocol::kPageSize) && !connection.send("", 1)) break;
-  }
-  return was_asked;
+  const bool is_ending = greeting.occasion == Occasion::exception || greeting.occasion == Occasion::exit;
+  if (is_ending && connection.lacks_descriptor()) converse_from_spare_thread(greeting);
+  return converse(connection, greeting);
 }
 
 [[gnu::noinline]] void call_in_from_here(Greeting greeting) {
@@ -177,6 +205,11 @@ void report_fatal_termination() {
 
 void report_handled_termination() {
   Greeting greeting{.occasion = Occasion::handled_termination};
+  if (is_awaited()) call_in(greeting);
+}
+
+void report_timeout() {
+  Greeting greeting{.occasion = Occasion::timeout};
   if (is_awaited()) call_in(greeting);
 }
 

@@ -18,6 +18,7 @@ void report_exit(int status);
 void report_work_after_fault();     // It does so once, and only after a fault.
 void report_fatal_termination();    // SIGTERM is about to kill the process,
 void report_handled_termination();  // or the program's handler for it is about to run.
+void report_timeout();
 void report_withdrawal();
 
 }  // namespace cuda_why::recorder

@@ -62,6 +62,14 @@ int serve_allocation(const Call& call) {
   return allocate_for(call, caller);
 }
 
+// cuMemMap(address, size, ...). JAX gets all its memory so.
+int serve_mapping(const Call& call) {
+  const Event caller = event_here();
+  if (std::ranges::any_of(caller.frames, is_in_fenced_pytorch_allocator)) return forward_as_usual(call);
+  const bool is_librarys = std::ranges::any_of(caller.frames, is_in_exempt_library);
+  return is_librarys ? serve_as_usual<Unfenced::library>(call) : serve_as_usual<Unfenced::other_kind>(call);
+}
+
 // In a capture the call makes a node of the graph, which allocates when it is replayed.
 int serve_ordered_allocation(const Call& call) {
   const uint64_t stream = call.argument(2);
@@ -200,6 +208,7 @@ constexpr auto kHandledCalls = std::to_array<HandledCall>({
     {"cuMemAllocFromPoolAsync", serve_as_usual<Unfenced::pool>},
     {"cuMemAllocManaged", serve_as_usual<Unfenced::other_kind>},
     {"cuMemAllocPitch", serve_pitched},
+    {"cuMemMap", serve_mapping},
     {"cuMemFree", serve_free},
     {"cuMemFreeAsync", serve_ordered_free},
     {"cuMemGetInfo", get_free_memory},

@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "recorder/protocol.hpp"
+#include "recorder/record/driver.hpp"
 
 namespace cuda_why::recorder::fence {
 namespace {

@@ -24,7 +24,6 @@ constinit DriverFunction import_memory{"cuMemImportFromShareableHandle"};
 constinit DriverFunction event_create{"cuEventCreate"};
 constinit DriverFunction event_query{"cuEventQuery"};
 constinit DriverFunction context_record_event{"cuCtxRecordEvent"};  // From driver 555 on.
-constinit DriverFunction context_synchronize{"cuCtxSynchronize"};
 constinit DriverFunction push_context{"cuCtxPushCurrent_v2"};
 constinit DriverFunction pop_context{"cuCtxPopCurrent_v2"};
 constinit DriverFunction retain_primary{"cuDevicePrimaryCtxRetain"};
@@ -49,7 +48,6 @@ constexpr std::array kFunctions{&get_attribute,
                                 &event_create,
                                 &event_query,
                                 &context_record_event,
-                                &context_synchronize,
                                 &push_context,
                                 &pop_context,
                                 &retain_primary,
@@ -162,8 +160,6 @@ Progress progress_of(uint64_t event) {
   if (status == 0) return Progress::finished;
   return status == kNotReady ? Progress::running : Progress::failed;
 }
-
-int wait_for_current_context() { return context_synchronize.status(); }
 
 uint64_t retain_primary_context(int device) {
   uint64_t context = 0;

@@ -38,7 +38,6 @@ enum class Progress { finished, running, failed };
 uint64_t create_event();                                    // Or 0.
 bool record_all_work_of(uint64_t context, uint64_t event);  // It would ruin a capture that is open.
 Progress progress_of(uint64_t event);
-int wait_for_current_context();  // Returns the driver's status.
 uint64_t retain_primary_context(int device);
 // Else the stream is of another context, or the program has given its GPU a pool of its own.
 bool allocates_from_current_default_pool(uint64_t stream);

@@ -1,6 +1,9 @@
 #include "recorder/frameworks/pytorch.hpp"
 
+#include <string_view>
+
 #include "recorder/base.hpp"
+#include "recorder/crash/call_in.hpp"
 #include "recorder/record/tensors.hpp"
 
 namespace cuda_why::recorder {
@@ -9,12 +12,16 @@ namespace {
 // The mangled names hold the parameters' types, so a release that changes those is not found.
 constexpr const char* kReportUsage = "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE";
 constexpr const char* kReportShortage = "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE";
+// What `stream << text` comes to in libstdc++.
+constexpr const char* kInsert = "_ZSt16__ostream_insertIcSt11char_traitsIcEERSt13basic_ostreamIT_T0_ES6_PKS3_l";
 
 // A c10::Device is a byte for its type and one for its index. It is passed on as the whole register that it came in.
 using Device = uint64_t;
 using ReportUsage = void(uint64_t address, int64_t size, size_t allocated, size_t reserved, Device device);
 using ReportShortage = void(int64_t size, size_t allocated, size_t reserved, Device device);
+using Insert = uint64_t(uint64_t stream, const char* text, int64_t length);
 
+constinit Insert* insert = nullptr;
 constinit ReportUsage* report_usage = nullptr;
 constinit ReportShortage* report_shortage = nullptr;
 constinit AddressRange operators;
@@ -35,6 +42,14 @@ void watched_report_shortage(int64_t size, size_t allocated, size_t reserved, De
   report_shortage(size, allocated, reserved, device);
 }
 
+// The watchdog logs this at once, and aborts only a minute or more later. By then the absent rank may have moved on.
+uint64_t watched_insert(uint64_t stream, const char* text, int64_t length) {
+  constexpr std::string_view kTimeout = "] Watchdog caught collective operation timeout";
+  const bool tells_of_timeout = length > 0 && memmem(text, length, kTimeout.data(), kTimeout.size()) != nullptr;
+  if (tells_of_timeout) report_timeout();
+  return insert(stream, text, length);
+}
+
 uint64_t export_of(const LoadedObject& library, const char* name) {
   for (const Elf64_Sym& symbol : library.symbols()) {
     if (symbol.st_shndx != SHN_UNDEF && std::strcmp(library.name_of(symbol), name) == 0)
@@ -44,12 +59,12 @@ uint64_t export_of(const LoadedObject& library, const char* name) {
 }
 
 // With two copies of the library, it is not known which one was meant.
-uint64_t only_definition_of(const char* name) {
+uint64_t only_definition_of(const char* name, const char* provider) {
   uint64_t found = 0;
   int count = 0;
   for_each_object([&](const dl_phdr_info& info) {
     const LoadedObject library(info);
-    if (!library.is_named("libc10")) return;
+    if (!library.is_named(provider)) return;
     found = export_of(library, name);
     ++count;
   });
@@ -57,20 +72,23 @@ uint64_t only_definition_of(const char* name) {
 }
 
 template <class Function>
-void stand_between(const LoadedObject& allocator, const char* name, Function*& real, Function* watched) {
-  const uint64_t found = only_definition_of(name);
+void stand_between(const LoadedObject& user, const char* provider, const char* name, Function*& real,
+                   Function* watched) {
+  const uint64_t found = only_definition_of(name, provider);
   if (found == 0) return;
   real = reinterpret_cast<Function*>(found);
-  allocator.rebind(name, reinterpret_cast<uint64_t>(watched));
+  user.rebind(name, reinterpret_cast<uint64_t>(watched));
 }
 
 }  // namespace
 
 void watch_pytorch(const LoadedObject& new_library) {
   if (new_library.is_named("libtorch_cuda")) operators = new_library.range();
+  if (new_library.is_named("libc10") && is_awaited())
+    stand_between(new_library, "libstdc++", kInsert, insert, watched_insert);
   if (!new_library.is_named("libc10_cuda")) return;
-  stand_between(new_library, kReportUsage, report_usage, watched_report_usage);
-  stand_between(new_library, kReportShortage, report_shortage, watched_report_shortage);
+  stand_between(new_library, "libc10", kReportUsage, report_usage, watched_report_usage);
+  stand_between(new_library, "libc10", kReportShortage, report_shortage, watched_report_shortage);
 }
 
 bool is_in_pytorch(uint64_t pc) { return operators.contains(pc); }

@@ -14,6 +14,7 @@
 #include "recorder/record/kernel_faults.hpp"
 #include "recorder/record/kernels.hpp"
 #include "recorder/record/library_reasons.hpp"
+#include "recorder/record/neighbours.hpp"
 #include "recorder/record/notes.hpp"
 #include "recorder/record/objects.hpp"
 #include "recorder/record/operations.hpp"
@@ -89,7 +90,8 @@ int pass_on(const Call& call) { return fence::is_on() ? fence::forward(call) : c
 int forward(const Call& call, Effect effect) {
   if (effect == destroys) return forward_destruction(call);
   if (effect == starts_driver) return start_driver(call);
-  return pass_on(call);
+  const bool is_watched_launch = are_neighbours_watched && (effect == launches || effect == launches_by_config);
+  return is_watched_launch ? launch_and_compare_neighbours(call) : pass_on(call);
 }
 
 // What is newer than the call may belong to a context that another thread has started since.

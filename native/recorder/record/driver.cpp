@@ -29,11 +29,13 @@ constinit DriverFunction stream_is_capturing{"cuStreamIsCapturing"};
 constinit DriverFunction get_version{"cuDriverGetVersion"};
 constinit DriverFunction get_device{"cuCtxGetDevice"};
 constinit DriverFunction get_memory_info{"cuMemGetInfo_v2"};
+constinit DriverFunction wait_for_context{"cuCtxSynchronize"};
+constinit DriverFunction copy_to_host{"cuMemcpyDtoH_v2"};
 
-constexpr std::array kDriverFunctions{&get_current,           &get_primary_state, &get_pointer_attributes,
-                                      &register_log_callback, &function_name,     &kernel_name,
-                                      &function_parameter,    &kernel_parameter,  &stream_is_capturing,
-                                      &get_version,           &get_device,        &get_memory_info};
+constexpr std::array kDriverFunctions{
+    &get_current, &get_primary_state,  &get_pointer_attributes, &register_log_callback, &function_name,
+    &kernel_name, &function_parameter, &kernel_parameter,       &stream_is_capturing,   &get_version,
+    &get_device,  &get_memory_info,    &wait_for_context,       &copy_to_host};
 
 constinit std::array<std::atomic<uint64_t>, 256> primary_contexts{};
 
@@ -128,6 +130,12 @@ int current_device() {
 GpuMemory ask_about_gpu_memory() {
   GpuMemory memory;
   return current_context() != 0 && ask(get_memory_info, &memory.free, &memory.capacity) ? memory : GpuMemory{};
+}
+
+int wait_for_current_context() { return wait_for_context.status(); }
+
+bool copy_when_gpu_is_idle(uint64_t address, std::span<uint8_t> to) {
+  return wait_for_current_context() == 0 && ask(copy_to_host, to.data(), address, to.size());
 }
 
 void set_primary_context(int device, uint64_t context) {

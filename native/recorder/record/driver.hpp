@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "recorder/intercept/thunks.hpp"
 
@@ -32,6 +33,10 @@ struct GpuMemory {
 };
 
 GpuMemory ask_about_gpu_memory();  // Of the current device.
+
+// These two do hold the program up, so only the fence and `try` use them.
+int wait_for_current_context();  // Returns the driver's status.
+bool copy_when_gpu_is_idle(uint64_t address, std::span<uint8_t> to);
 
 // A launch takes either a function or a library's kernel, and each has questions of its own. From driver 12.4 on.
 struct KernelName {

@@ -85,6 +85,10 @@ bool are_readable(const KernelSignature& signature, uint64_t arguments) {
   return true;
 }
 
+bool is_frameworks(const KernelSignature& signature, const Call& launch) {
+  return signature.is_pytorchs != 0 || is_in_kernel_library(launch.open.return_address);
+}
+
 void note_launch(WorkTables& tables, const Call& call, int status) {
   const LaunchCall launch = read_launch(call);
   Operation operation =
@@ -93,8 +97,7 @@ void note_launch(WorkTables& tables, const Call& call, int status) {
   operation.status = static_cast<uint16_t>(status);
   operation.kernel = kernel_of(tables, launch.kernel);
   const KernelSignature& signature = tables.kernels.signatures[operation.kernel];
-  const bool is_not_users = signature.is_pytorchs != 0 || is_in_kernel_library(call.open.return_address);
-  const NativeStack native = is_not_users ? NativeStack::only_without_python : NativeStack::wanted;
+  const NativeStack native = is_frameworks(signature, call) ? NativeStack::only_without_python : NativeStack::wanted;
   operation.site = place_here(tables, call.function(), native).site;
 
   const bool has_arguments = launch.arguments != 0 && (status == 0 || are_readable(signature, launch.arguments));
@@ -230,6 +233,23 @@ void note_failed_operation(const Call& call, int status) {
   if (tables == nullptr) return;
   has_refusals = true;
   note_launch(*tables, call, status);
+}
+
+void note_overwrite(WorkTables& tables, uint64_t tensor, uint64_t length) {
+  Operation operation = operation_on(0, OperationKind::overwrite);
+  operation.object = tensor;
+  operation.parameter_bytes = sizeof length;
+  add_to_log(tables.queued, operation, [&](uint8_t* to) { std::memcpy(to, &length, sizeof length); });
+}
+
+std::span<const uint64_t> words_of_users_launch(WorkTables& tables, const Call& call, LaunchWords& room) {
+  const LaunchCall launch = read_launch(call);
+  if (open_captures > 0 || launch.arguments == 0) return {};
+  const KernelSignature& signature = tables.kernels.signatures[kernel_of(tables, launch.kernel)];
+  if (is_frameworks(signature, call)) return {};
+  room = {};
+  copy_arguments(signature, launch.arguments, reinterpret_cast<uint8_t*>(room.data()));
+  return std::span(room).first(signature.bytes / sizeof(uint64_t));
 }
 
 bool has_refused_launches() { return has_refusals; }

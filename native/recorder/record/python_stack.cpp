@@ -2,6 +2,7 @@
 // This runs for each tensor and launch. It looks at a file's name only once, and finds a line only for a report.
 #include "recorder/record/python_stack.hpp"
 
+#include "knowledge/generated_code.hpp"
 #include "knowledge/python_layout.hpp"
 #include "recorder/base.hpp"
 
@@ -69,7 +70,7 @@ Source source_of_path(const char* path) {
   constexpr std::array kFrameworks{"-packages/torch/", "-packages/triton/", "-packages/cupy", "-packages/jax",
                                    "-packages/numba",  "/torchinductor_",   "<frozen ",       "<eval_with_key>"};
   if (std::ranges::any_of(kFrameworks, has)) return Source::framework;
-  if (has("-packages/")) return Source::package;
+  if (has("-packages/") || std::ranges::any_of(kPackagesStrayFiles, has)) return Source::package;
   return has("/lib/python3") ? Source::framework : Source::own;
 }
 

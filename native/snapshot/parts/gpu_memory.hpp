@@ -18,6 +18,8 @@ struct TensorPlace {
   double seconds = 0;              // From the oldest to the newest.
   bool is_still_growing = false;   // The newest is as recent as their pace would have it.
   bool is_in_model = false;        // Under the call of a torch.nn.Module.
+  bool are_weights = false;        // A torch.nn.Module made them for itself, as in .cuda().
+  bool spans_model_calls = false;  // A model was run between the oldest and the newest.
   std::optional<SourceLine> loop;  // The user's innermost line that is outside every model.
 };
 

@@ -14,6 +14,12 @@ struct EarlierUse {
   bool is_unordered = false;  // It is on another stream, and nothing made the later launch wait for it.
 };
 
+// A launch changed the tensor that follows one of its own.
+struct Overwrite {
+  Life overrun_tensor;
+  uint64_t bytes = 0;  // From the start of the one that follows, up to the last that changed.
+};
+
 struct KernelArgument {
   size_t offset = 0;  // In the kernel's parameters.
   std::string type;   // Empty for a word of a structure, or of a kernel whose name has no signature.
@@ -31,6 +37,7 @@ struct KernelArgument {
   std::optional<FencedBuffer> fence;
   std::optional<EarlierUse> last_use;
   std::optional<EarlierUse> neighbours_use;  // Since then: a kernel of the user's, given the tensor just before it.
+  std::optional<Overwrite> overwrite;        // By that kernel. Only a trial of `try` looks for one.
 };
 
 // A bad access, as compute-sanitizer reports it.

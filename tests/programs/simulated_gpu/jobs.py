@@ -40,6 +40,27 @@ def kept_activations():
         losses.append(model(batch))  # kept_activations
 
 
+def kept_models():
+    models, batch = [], torch.zeros(512)
+    while True:
+        models.append(Model(1).cuda(1024 * MIB))  # kept_models
+        models[-1](batch)
+
+
+def many_shards():
+    shards = []
+    while True:
+        shards.append(Model(1).cuda(1024 * MIB))
+        torch.add(shards[-1].weights, 512)
+
+
+def full_pool():
+    import jaxlib
+
+    jaxlib.preallocate(1024 * MIB)
+    raise RuntimeError("RESOURCE_EXHAUSTED: Out of memory while trying to allocate 67108864 bytes.")
+
+
 def deep_model():
     Model(100)(torch.zeros(256 * MIB))
 
@@ -114,6 +135,26 @@ def two_indexings():
     torch.index(rows, table)
     torch.fault(710)
     torch.synchronize()
+
+
+def one_line():
+    table, rows = torch.zeros(4096), torch.zeros(512)
+    torch.index(torch.index(table, rows), rows)  # one_line
+    torch.fault(710)
+    torch.synchronize()
+
+
+def large_tensor():
+    torch.launch("scale", torch.Tensor(4096 * MIB))  # large_tensor
+    torch.fault()
+    torch.synchronize()
+
+
+def read_on_host():
+    first = torch.zeros(512)
+    second = torch.zeros(512)  # read_on_host
+    ctypes.CDLL(None).mprotect(ctypes.c_void_p(first.address), ctypes.c_size_t(4096), 0)
+    ctypes.string_at(second.address, 8)
 
 
 def own_kernel():
@@ -203,6 +244,22 @@ def neighbour():
     torch.index(table, rows)
     torch.fault(710)
     torch.synchronize()
+
+
+def overwritten(elements=256):
+    """It depends on where its tensors lie, so it would fail in another way under the fence."""
+    table = torch.zeros(4096)
+    counts = torch.zeros(512)  # the tensor that is overrun
+    rows = torch.zeros(512)
+    assert rows.address == counts.address + 512
+    torch.launch("add", counts, 0, 0, elements, 50)  # overwritten
+    torch.index(table, rows)
+    torch.fault(710)
+    torch.synchronize()
+
+
+def not_overwritten():
+    overwritten(elements=128)
 
 
 def graph():
