@@ -10,7 +10,6 @@ namespace cuda_why::recorder {
 namespace {
 
 constinit thread_local int known_thread_id = 0;
-constinit std::atomic<bool> is_withdrawn = false;
 constinit uint64_t start_time = 0;
 constinit std::atomic<uint64_t> latest_time = 0;
 
@@ -23,10 +22,6 @@ uint64_t read_clock(clockid_t clock) {
 }  // namespace
 
 alignas(kAlignment) constinit Record the_record{};
-
-bool has_withdrawn() { return is_withdrawn.load(std::memory_order_relaxed); }
-
-void make_no_more_system_calls() { is_withdrawn = true; }
 
 uint64_t now() {
   const uint64_t nanoseconds = read_clock(CLOCK_MONOTONIC);

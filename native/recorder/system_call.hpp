@@ -7,6 +7,7 @@
 
 #include <sys/syscall.h>
 
+#include <atomic>
 #include <cerrno>
 #include <type_traits>
 
@@ -14,8 +15,10 @@
 
 namespace cuda_why::recorder {
 
-bool has_withdrawn();
-void make_no_more_system_calls();
+inline constinit std::atomic<bool> is_withdrawn = false;
+
+inline bool has_withdrawn() { return is_withdrawn.load(std::memory_order_relaxed); }
+inline void make_no_more_system_calls() { is_withdrawn = true; }
 
 template <class T>
 long as_word(T argument) {

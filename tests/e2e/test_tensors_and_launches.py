@@ -187,6 +187,25 @@ def test_the_real_pytorchs_profiler_still_hears_of_each_tensor(tmp_path):
     assert [each["bytes"] for each in result.reports[0]["memory"]["holders"]] == [4096]
 
 
+MANY_TENSORS = """
+from ctypes import c_size_t
+import torch
+def report(numbers, size):
+    for number in numbers:
+        torch.allocator.report_usage(c_size_t((1 << 40) + number * 512), c_size_t(size))
+report(range(20_000), 512)
+report(range(0, 20_000, 2), -512)
+report(range(0, 20_000, 4), 512)
+report(range(1, 20_000, 2), 512)  # Their frees were not seen.
+torch.Tensor(32768 * torch.MIB)
+"""
+
+
+def test_each_of_many_tensors_is_counted_once(gpu):
+    (diagnosis,) = recorded(sys.executable, "-c", MANY_TENSORS, env=environment(gpu)).reports
+    assert sum(each["bytes"] for each in diagnosis["memory"]["holders"]) == 15_000 * 512
+
+
 # Without a GPU, CuPy's pool cannot be made. This takes the steps that it takes for each array.
 POOLED = """
 from cupy.cuda import memory

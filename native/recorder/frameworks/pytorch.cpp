@@ -1,5 +1,6 @@
 #include "recorder/frameworks/pytorch.hpp"
 
+#include <algorithm>
 #include <string_view>
 
 #include "recorder/base.hpp"
@@ -25,6 +26,7 @@ constinit Insert* insert = nullptr;
 constinit ReportUsage* report_usage = nullptr;
 constinit ReportShortage* report_shortage = nullptr;
 constinit AddressRange operators;
+constinit AddressRange runtime;  // The first that was loaded.
 
 TensorRequest request_of(int64_t size, Device device) {
   return {.pool = Pool::pytorch, .device = static_cast<int8_t>(device >> 8), .size = static_cast<uint64_t>(size)};
@@ -83,6 +85,7 @@ void stand_between(const LoadedObject& user, const char* provider, const char* n
 }  // namespace
 
 void watch_pytorch(const LoadedObject& new_library) {
+  if (new_library.is_named("libcudart") && runtime.start == 0) runtime = new_library.range();
   if (new_library.is_named("libtorch_cuda")) operators = new_library.range();
   if (new_library.is_named("libc10") && is_awaited())
     stand_between(new_library, "libstdc++", kInsert, insert, watched_insert);
@@ -92,5 +95,10 @@ void watch_pytorch(const LoadedObject& new_library) {
 }
 
 bool is_in_pytorch(uint64_t pc) { return operators.contains(pc); }
+
+bool is_launch_by_pytorch(const Event& launch) {
+  const auto caller = std::ranges::find_if(launch.frames, [](uint64_t pc) { return !runtime.contains(pc); });
+  return caller != launch.frames.end() && is_in_pytorch(*caller);
+}
 
 }  // namespace cuda_why::recorder

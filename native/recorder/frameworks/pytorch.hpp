@@ -5,10 +5,12 @@
 #pragma once
 
 #include "recorder/intercept/loaded_object.hpp"
+#include "recorder/layout.hpp"
 
 namespace cuda_why::recorder {
 
 void watch_pytorch(const LoadedObject& new_library);
-bool is_in_pytorch(uint64_t pc);  // In the library that has its CUDA operators.
+bool is_in_pytorch(uint64_t pc);                         // In the library that has its CUDA operators.
+bool is_launch_by_pytorch(const record::Event& launch);  // From that library, through the runtime or not.
 
 }  // namespace cuda_why::recorder

@@ -9,11 +9,8 @@ extern "C" [[gnu::visibility("hidden")]] void cuda_why_thunks();
 namespace cuda_why::recorder {
 namespace {
 
-constexpr size_t kThunks = 2048;
 constexpr uint64_t kSmallestPage = 4096;
-static_assert(kThunks == std::tuple_size_v<decltype(Record::functions)>);
 
-constinit std::array<const KnownFunction*, kThunks> known_by_thunk{};
 constinit std::atomic<size_t> thunks_taken = 0;
 
 // Volatile, because only another process reads it.
@@ -34,8 +31,6 @@ size_t readable_stack(uint64_t start, size_t size) {
   known_page = last_page;
   return size;
 }
-
-const KnownFunction& Call::known() const { return *known_by_thunk[function()]; }
 
 CallArguments Call::arguments() const {
   CallArguments words{};

@@ -8,13 +8,18 @@
 
 namespace cuda_why::recorder {
 
+constexpr size_t kThunks = 2048;
+static_assert(kThunks == std::tuple_size_v<decltype(Record::functions)>);
+
+inline constinit std::array<const KnownFunction*, kThunks> known_by_thunk{};
+
 // What a thunk leaves on the stack. The caller's stack arguments follow it.
 struct Call {
   std::array<uint64_t, kArgumentRegisters> registers;
   OpenCall open;
 
   uint16_t function() const { return static_cast<uint16_t>(open.function); }
-  const KnownFunction& known() const;
+  const KnownFunction& known() const { return *known_by_thunk[function()]; }
   uint64_t stack_arguments() const { return reinterpret_cast<uint64_t>(this + 1); }  // Their address.
   uint64_t argument(size_t slot) const {
     if (slot < registers.size()) return registers[slot];

@@ -204,7 +204,8 @@ extern "C" [[gnu::used]] int cuda_why_record_call(const Call& call) {
   if (known.effect == queues_callback) note_queued_callback(call);
   if (are_calls_checked) stop_before_call(call, misuse);
   const uint64_t serial_before_call = only_uses_objects(known) ? 0 : newest_serial();
-  const uint64_t operations_before_call = operations_so_far();
+  const bool is_wait = known.has_effect(waits_for_gpu, waits_for_event, polls);
+  const uint64_t operations_before_call = is_wait ? operations_so_far() : 0;
 
   const int status = forward(call, known.effect);
 

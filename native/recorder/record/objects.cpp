@@ -10,6 +10,7 @@ constexpr uint64_t kLastBuiltInStream = 2;  // cudaStreamLegacy is 1, and cudaSt
 
 constinit std::array<std::atomic<bool>, kBuckets> locks{};
 constinit std::atomic<uint64_t> last_serial = 0;
+constinit std::atomic<bool> has_any_descriptor = false;
 
 Objects& table() { return at<Objects>(the_record.objects); }
 
@@ -104,6 +105,7 @@ void unlock_objects() {
 }
 
 void add_object(const NewObject& added, const Event& event) {
+  if (is_descriptor(added.kind)) has_any_descriptor = true;
   if (added.address == 0) return;
   // One function may be queued with many data, which would fill a single bucket.
   const size_t index = bucket_of(added.kind == Kind::callback ? added.address ^ added.size : added.address);
@@ -133,7 +135,9 @@ bool add_owner(Kind kind, uint64_t address) {
 }
 
 void forget_object(Kind kind, uint64_t address) {
-  if (!may_be_dead(kind, address)) return;
+  // PyTorch makes thousands of descriptors a second, and most jobs make none of their own.
+  const bool cannot_be_there = is_descriptor(kind) && !has_any_descriptor.load(std::memory_order_relaxed);
+  if (cannot_be_there || !may_be_dead(kind, address)) return;
   if (const Lock lock(locks[bucket_of(address)]); lock)
     drop(table().buckets[bucket_of(address)], kind, address, UINT64_MAX);
 }

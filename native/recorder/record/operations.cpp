@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "recorder/crash/call_in.hpp"
+#include "recorder/frameworks/pytorch.hpp"
 #include "recorder/intercept/redirect.hpp"
 #include "recorder/record/driver.hpp"
 #include "recorder/record/kernels.hpp"
@@ -96,9 +97,12 @@ void note_launch(WorkTables& tables, const Call& call, int status) {
   operation.shape = launch.config.shape;
   operation.status = static_cast<uint16_t>(status);
   operation.kernel = kernel_of(tables, launch.kernel);
-  const KernelSignature& signature = tables.kernels.signatures[operation.kernel];
+  KernelSignature& signature = tables.kernels.signatures[operation.kernel];
   const NativeStack native = is_frameworks(signature, call) ? NativeStack::only_without_python : NativeStack::wanted;
   operation.site = place_here(tables, call.function(), native).site;
+  // Its attention kernels, among others, do not show by their names whose they are.
+  const bool may_be_pytorchs = native == NativeStack::wanted && operation.kernel != kUnknownKernel;
+  if (may_be_pytorchs && is_launch_by_pytorch(tables.sites[operation.site].event)) signature.is_pytorchs = 1;
 
   const bool has_arguments = launch.arguments != 0 && (status == 0 || are_readable(signature, launch.arguments));
   operation.parameter_bytes = has_arguments ? signature.bytes : 0;

@@ -1,6 +1,9 @@
 // A thread's own Python frames stand still while it is in a native call, so they can be read without the GIL.
-// This runs for each tensor and launch. It looks at a file's name only once, and finds a line only for a report.
+// This runs for each new place and each launch of the user's. It looks at a file's name only once, and finds a line
+// only for a report.
 #include "recorder/record/python_stack.hpp"
+
+#include <bit>
 
 #include "knowledge/generated_code.hpp"
 #include "knowledge/python_layout.hpp"
@@ -90,13 +93,18 @@ Source source_of_path(const char* path) {
 }
 
 template <uint64_t (*read)(uint64_t)>
+uint64_t innermost_frame(const PythonLayout& layout, uint64_t thread) {
+  const uint64_t frame = read(thread + layout.current_frame);
+  return frame != 0 && layout.has_c_frames() ? read(frame + layout.frame_in_c_frame()) : frame;
+}
+
+template <uint64_t (*read)(uint64_t)>
 class Walk {
  public:
   Walk(const PythonLayout& layout, PythonStack& stack) : layout_(layout), stack_(stack) {}
 
   void start_at(uint64_t thread) {
-    uint64_t frame = read(thread + layout_.current_frame);
-    if (frame != 0 && layout_.has_c_frames()) frame = read(frame + layout_.frame_in_c_frame());
+    uint64_t frame = innermost_frame<read>(layout_, thread);
     // Copies, which can stay in registers.
     const uint64_t previous_frame = layout_.previous_frame;
     const uint64_t code_of_frame = layout_.code;
@@ -159,6 +167,21 @@ bool is_python_running() {
 }
 
 }  // namespace
+
+// The frames are in the cache, since the interpreter is using them. Their code objects and names mostly are not.
+std::optional<uint64_t> fingerprint_of_python_stack() {
+  if (has_failed || good_walks.load(std::memory_order_relaxed) < kTrialWalks || Py_IsInitialized() == 0)
+    return std::nullopt;
+  const PythonLayout& layout = *find_layout();
+  const uint64_t thread = PyGILState_GetThisThreadState();
+  uint64_t frame = thread != 0 ? innermost_frame<read_trusting>(layout, thread) : 0;
+  uint64_t fingerprint = 0;
+  for (int seen = 0; frame != 0 && seen < kMostFrames; ++seen, frame = read_trusting(frame + layout.previous_frame)) {
+    const uint64_t call = std::rotl(read_trusting(frame + layout.code), 24) ^ read_trusting(frame + layout.position);
+    fingerprint = spread(fingerprint ^ call);
+  }
+  return fingerprint;
+}
 
 PythonStack read_python_stack() {
   PythonStack stack;

@@ -12,15 +12,45 @@ namespace {
 
 constinit uint32_t passes = 0;
 constinit std::atomic<bool> has_launched_in_pass = false;
-constinit thread_local uint64_t last_loop_position = 0;
+constinit thread_local uint16_t last_loop_position = 0;
 
 // A block and its first tensor have one address.
 uint64_t key_of(Pool pool, uint64_t owner) { return owner << 2 | static_cast<uint64_t>(pool); }
 
-TensorBucket& bucket_for(Tensors& tensors, uint64_t key) { return tensors.live[(spread(key) >> 40) % kTensorBuckets]; }
+struct TensorSlot {
+  uint64_t* key = nullptr;  // Null if there is none.
+  Tensor* tensor = nullptr;
+};
 
-size_t way_of(const TensorBucket& bucket, uint64_t key) {
-  return static_cast<size_t>(std::ranges::find(bucket.keys, key) - bucket.keys.begin());
+// Most jobs' tensors fit in the first few buckets, whose pages then stay in the processor's caches. The others are used
+// only when a tensor's bucket among those is full.
+constexpr size_t kFirstBuckets = 256;
+constinit bool has_overflowed = false;
+
+TensorBucket& first_bucket_for(Tensors& tensors, uint64_t key) {
+  return tensors.live[(spread(key) >> 40) % kFirstBuckets];
+}
+
+TensorBucket& overflow_bucket_for(Tensors& tensors, uint64_t key) {
+  return tensors.live[kFirstBuckets + (spread(key) >> 40) % (kTensorBuckets - kFirstBuckets)];
+}
+
+TensorSlot slot_in(TensorBucket& bucket, uint64_t key) {
+  const auto found = std::ranges::find(bucket.keys, key);
+  if (found == bucket.keys.end()) return {};
+  return {.key = &*found, .tensor = &bucket.tensors[found - bucket.keys.begin()]};
+}
+
+TensorSlot slot_of(Tensors& tensors, uint64_t key) {
+  const TensorSlot slot = slot_in(first_bucket_for(tensors, key), key);
+  return slot.key == nullptr && has_overflowed ? slot_in(overflow_bucket_for(tensors, key), key) : slot;
+}
+
+TensorSlot free_slot_for(Tensors& tensors, uint64_t key) {
+  const TensorSlot slot = slot_in(first_bucket_for(tensors, key), 0);
+  if (slot.key != nullptr) return slot;
+  has_overflowed = true;
+  return slot_in(overflow_bucket_for(tensors, key), 0);
 }
 
 // One call of a model keeps a tensor for each layer, and a leak keeps one for each step. So a new pass starts only when
@@ -66,21 +96,20 @@ void add_tensor(const TensorRequest& request, uint64_t address, uint64_t owner, 
   WorkTables* tables = work_tables();
   if (tables == nullptr) return;
   const uint64_t key = key_of(request.pool, owner);
-  TensorBucket& bucket = bucket_for(tables->tensors, key);
-  __builtin_prefetch(&bucket);  // The walk of the stack hides the wait.
+  __builtin_prefetch(&first_bucket_for(tables->tensors, key));  // The walk of the stack hides the wait.
   const Place place = place_for(*tables, request.pool, function);
 
   const Lock lock(work_lock);
   if (!lock) return;
   count_allocation(tables->sites[place.site], request.size);
-  size_t way = way_of(bucket, key);  // It is there already if its free was not seen.
-  if (way == kTensorWays) way = way_of(bucket, 0);
-  if (way == kTensorWays) {
+  TensorSlot slot = slot_of(tables->tensors, key);  // It is there already if its free was not seen.
+  if (slot.key == nullptr) slot = free_slot_for(tables->tensors, key);
+  if (slot.key == nullptr) {
     ++tables->tensors.untracked;
     return;
   }
-  bucket.keys[way] = key;
-  bucket.tensors[way] = tensor_here(request, address, place);
+  *slot.key = key;
+  *slot.tensor = tensor_here(request, address, place);
 }
 
 // Returns its size, or 0 if it was not known.
@@ -88,16 +117,15 @@ uint64_t remove_tensor(Pool pool, uint64_t owner, uint16_t function) {
   WorkTables* tables = work_tables();
   if (tables == nullptr) return 0;
   const uint64_t key = key_of(pool, owner);
-  TensorBucket& bucket = bucket_for(tables->tensors, key);
-  __builtin_prefetch(&bucket);
+  __builtin_prefetch(&first_bucket_for(tables->tensors, key));
   const Place place = place_for(*tables, pool, function);
 
   const Lock lock(work_lock);
-  const size_t way = lock ? way_of(bucket, key) : kTensorWays;
-  if (way == kTensorWays) return 0;
-  next_of(tables->tensors.freed) = {.tensor = bucket.tensors[way], .time = next_moment(), .site = place.site};
-  bucket.keys[way] = 0;
-  return bucket.tensors[way].size;
+  const TensorSlot slot = lock ? slot_of(tables->tensors, key) : TensorSlot{};
+  if (slot.key == nullptr) return 0;
+  next_of(tables->tensors.freed) = {.tensor = *slot.tensor, .time = next_moment(), .site = place.site};
+  *slot.key = 0;
+  return slot.tensor->size;
 }
 
 void add_refusal(const TensorRequest& request, uint64_t reserved, uint16_t function) {

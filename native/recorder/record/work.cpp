@@ -4,6 +4,7 @@
 #include <linux/prctl.h>
 
 #include <algorithm>
+#include <bit>
 #include <string_view>
 #include <utility>
 
@@ -60,6 +61,74 @@ uint64_t hash_of(const PythonStack& python) {
   return known != kUnknownSite ? known : add_site(tables, hash >> 16, event, python);
 }
 
+// A loop comes to the same few hundred places at every step. So they are kept by the fingerprints of their stacks, in a
+// table that is small enough to stay in the cache. An entry is one word, which needs no lock.
+class RecentPlaces {
+ public:
+  std::optional<Place> find(uint64_t key) const {
+    for (const size_t slot : slots_for(key)) {
+      const auto entry = std::bit_cast<Entry>(entries_[slot].load(std::memory_order_acquire));
+      if (entry.tag != tag_of(key) || entry.site == kUnknownSite) continue;
+      return Place{.site = static_cast<SiteIndex>(entry.site),
+                   .loop_position = static_cast<uint16_t>(entry.loop_position),
+                   .is_own_statement = entry.is_own_statement != 0};
+    }
+    return std::nullopt;
+  }
+
+  // The older of its two slots' entries makes way.
+  void add(uint64_t key, const Place& place) {
+    const auto [first, second] = slots_for(key);
+    const Entry entry{tag_of(key), place.site, place.loop_position, place.is_own_statement};
+    entries_[second].store(entries_[first].exchange(std::bit_cast<uint64_t>(entry)));
+  }
+
+ private:
+  struct Entry {
+    uint64_t tag : 32;
+    uint64_t site : 16;
+    uint64_t loop_position : kLoopPositionBits;
+    uint64_t is_own_statement : 1;
+  };
+
+  static constexpr unsigned kPairBits = 11;
+  static uint32_t tag_of(uint64_t key) { return static_cast<uint32_t>(key >> (32 - kPairBits)); }
+  static std::array<size_t, 2> slots_for(uint64_t key) {
+    const size_t pair = key >> (64 - kPairBits);
+    return {2 * pair, 2 * pair + 1};
+  }
+
+  std::array<std::atomic<uint64_t>, 2 << kPairBits> entries_{};
+};
+
+constinit RecentPlaces recent_places;
+
+// 0 stays 0, which means that there is no Python.
+uint16_t shortened(uint64_t loop_position) {
+  return loop_position != 0 ? static_cast<uint16_t>(loop_position >> (64 - kLoopPositionBits) | 1) : 0;
+}
+
+// With a key, a place that Python's frames alone tell apart is kept under it.
+[[gnu::noinline]] Place read_place(WorkTables& tables, uint16_t function, NativeStack native,
+                                   std::optional<uint64_t> key) {
+  const PythonStack python = read_python_stack();
+  const bool is_in_backward_pass = is_autograd_thread();
+
+  const uint64_t hash = spread(hash_of(python) ^ function ^ uint64_t{is_in_backward_pass} << 16);
+  Place place{.loop_position = shortened(python.loop_position),
+              .is_own_statement = python.is_own_statement,
+              .is_in_backward_pass = is_in_backward_pass};
+  const bool has_users_line = python.depth > 0 || is_in_backward_pass;
+  if (native == NativeStack::wanted || !has_users_line) {
+    place.site = site_with_native_stack(tables, hash, function, python);
+    return place;
+  }
+  place.site = tables.sites_by_stack.find(hash >> 16);
+  if (place.site == kUnknownSite) place.site = add_site(tables, hash >> 16, {.function = function}, python);
+  if (key) recent_places.add(*key, place);
+  return place;
+}
+
 void tell_trial_of_gpu_use() {
   const char* path = secure_getenv(protocol::kGpuUseVariable);
   const long file =
@@ -89,21 +158,14 @@ uint64_t next_moment() {
 void start_work_of_child() { work_lock = false; }
 
 Place place_here(WorkTables& tables, uint16_t function, NativeStack native) {
-  const PythonStack python = read_python_stack();
+  const auto fingerprint = native == NativeStack::wanted ? std::nullopt : fingerprint_of_python_stack();
+  if (!fingerprint) return read_place(tables, function, native, std::nullopt);
   const bool is_in_backward_pass = is_autograd_thread();
-
-  const uint64_t hash = spread(hash_of(python) ^ function ^ uint64_t{is_in_backward_pass} << 16);
-  Place place{.loop_position = python.loop_position,
-              .is_own_statement = python.is_own_statement,
-              .is_in_backward_pass = is_in_backward_pass};
-  const bool has_users_line = python.depth > 0 || is_in_backward_pass;
-  if (native == NativeStack::wanted || !has_users_line) {
-    place.site = site_with_native_stack(tables, hash, function, python);
-    return place;
-  }
-  place.site = tables.sites_by_stack.find(hash >> 16);
-  if (place.site == kUnknownSite) place.site = add_site(tables, hash >> 16, {.function = function}, python);
-  return place;
+  const uint64_t key = spread(*fingerprint ^ function ^ uint64_t{is_in_backward_pass} << 16);
+  std::optional<Place> known = recent_places.find(key);
+  if (!known) return read_place(tables, function, native, key);
+  known->is_in_backward_pass = is_in_backward_pass;
+  return *known;
 }
 
 }  // namespace cuda_why::recorder

@@ -60,9 +60,11 @@ enum class NativeStack {
   only_without_python,  // The native frames are a framework's or a library's, and the user's line is in Python.
 };
 
+constexpr unsigned kLoopPositionBits = 15;
+
 struct Place {
   SiteIndex site = kUnknownSite;
-  uint64_t loop_position = 0;  // These two are a PythonStack's.
+  uint16_t loop_position = 0;  // These two are a PythonStack's. The first is cut to kLoopPositionBits.
   bool is_own_statement = false;
   bool is_in_backward_pass = false;
 };
