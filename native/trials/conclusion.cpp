@@ -134,9 +134,12 @@ void explain_quiet_fence(const Inquiry& inquiry, Conclusion& conclusion) {
       conclusion.ruled_out.add("{} it passed.", start);
     }
   }
-  if (fence.searches.empty() || !fence.searches.front()->coverage) return;
-  for (const std::string& sentence : coverage_sentences(*fence.searches.front()->coverage))
-    conclusion.notes.add("{}", sentence);
+  const Trial* closest = fence.searches.empty() ? nullptr : fence.searches.front();
+  for (const Trial* search : fence.searches) {
+    if (search->fence.alignment != 0 && search->outcome == Outcome::passed) closest = search;
+  }
+  if (closest == nullptr || !closest->coverage) return;
+  for (const std::string& sentence : coverage_sentences(*closest->coverage)) conclusion.notes.add("{}", sentence);
 }
 
 void explain_overruns(const Inquiry& inquiry, Conclusion& conclusion) {

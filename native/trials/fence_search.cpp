@@ -10,6 +10,7 @@ using RunFenced = std::function<const Trial*(const record::FenceSettings&)>;
 constexpr size_t kMostBuffersTried = 8;
 constexpr uint64_t kMostRoom = 1 << 20;
 constexpr int kMostMeasurements = 12;
+constexpr uint64_t kCloseAlignment = 16;  // That of the widest load.
 
 bool has_rule(const Trial& trial, std::string_view rule) {
   return trial.diagnosis && trial.diagnosis->verdict->rule == rule;
@@ -54,8 +55,10 @@ class Narrowing {
 
   // With only this buffer fenced. Empty if a limit was reached, or the run was not like the first.
   std::optional<bool> faults_with(const KernelArgument& argument, uint64_t room) const {
-    const Trial* trial =
-        run_fenced_({.is_at_start = caught_.fence.is_at_start, .only_buffer = argument.fence->number, .room = room});
+    record::FenceSettings settings = caught_.fence;
+    settings.only_buffer = argument.fence->number;
+    settings.room = room;
+    const Trial* trial = run_fenced_(settings);
     if (trial == nullptr || trial->outcome == Outcome::stopped) return std::nullopt;
     if (trial->outcome == Outcome::passed) return false;
     if (!trial->diagnosis || !trial->diagnosis->snapshot().kernel) return std::nullopt;
@@ -87,21 +90,32 @@ class Narrowing {
   const RunFenced& run_fenced_;
 };
 
+// One run with every buffer fenced, and those that narrow its fault down. Returns whether another could show more.
+bool search_once(const record::FenceSettings& settings, const RunFenced& run_fenced, FenceFindings& findings) {
+  const Trial* trial = run_fenced(settings);
+  if (trial == nullptr || trial->outcome == Outcome::stopped) return false;
+  findings.searches.push_back(trial);
+  if (shows_users_overrun(*trial)) Narrowing(*trial, run_fenced).add_to(findings);
+  // An overrun that narrowing could not test stands, as it would under `run --fence`.
+  const bool is_overrun = !findings.overruns.empty() || (findings.is_undecided && !findings.is_far_from_buffers);
+  if (is_overrun || has_rule(*trial, "gpu-fault/freed-argument")) findings.caught = trial;
+  const bool could_fence_nothing = trial->coverage && trial->coverage->buffers == 0;
+  return findings.caught == nullptr && !findings.is_far_from_buffers && !could_fence_nothing;
+}
+
+// cudaMalloc's alignment hides the commonest overrun of all: that of a last block of threads with no bounds check.
+bool passed_with_wide_gap(const Trial& trial) {
+  return trial.outcome == Outcome::passed && trial.coverage && trial.coverage->widest_gap >= kCloseAlignment;
+}
+
 }  // namespace
 
 FenceFindings search_with_fence(const RunFenced& run_fenced) {
   FenceFindings findings;
-  for (const bool is_at_start : {false, true}) {
-    const Trial* trial = run_fenced({.is_at_start = is_at_start});
-    if (trial == nullptr || trial->outcome == Outcome::stopped) break;
-    findings.searches.push_back(trial);
-    if (shows_users_overrun(*trial)) Narrowing(*trial, run_fenced).add_to(findings);
-    // An overrun that narrowing could not test stands, as it would under `run --fence`.
-    const bool is_overrun = !findings.overruns.empty() || (findings.is_undecided && !findings.is_far_from_buffers);
-    if (is_overrun || has_rule(*trial, "gpu-fault/freed-argument")) findings.caught = trial;
-    const bool could_fence_nothing = trial->coverage && trial->coverage->buffers == 0;
-    if (findings.caught != nullptr || findings.is_far_from_buffers || could_fence_nothing) break;
-  }
+  bool is_open = search_once({}, run_fenced, findings);
+  if (is_open && passed_with_wide_gap(*findings.searches.back()))
+    is_open = search_once({.alignment = kCloseAlignment}, run_fenced, findings);
+  if (is_open) search_once({.is_at_start = 1}, run_fenced, findings);
   return findings;
 }
 

@@ -9,7 +9,9 @@ namespace {
 
 std::string fence_title(const record::FenceSettings& fence) {
   const std::string_view side = fence.is_at_start != 0 ? "before" : "after";
-  if (fence.only_buffer == 0) return fmt::format("with a fence {} each buffer", side);
+  if (fence.only_buffer == 0)
+    return fmt::format("with a fence {} each buffer{}", side,
+                       fence.alignment != 0 ? fmt::format(", aligned to only {} bytes", fence.alignment) : "");
   return fmt::format("with a fence {}{} buffer {} alone", fence.room != 0 ? byte_size(fence.room) + " " : "", side,
                      fence.only_buffer);
 }

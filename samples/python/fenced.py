@@ -104,6 +104,15 @@ def dropped_tensor() -> Any:
     return torch.ones(1).cuda()
 
 
+def short_array() -> Any:
+    import cupy
+
+    kernel = cupy.RawKernel('extern "C" __global__ void twice(float* x) { x[threadIdx.x] *= 2; }', "twice")
+    values = cupy.ones(1000, dtype="float32")
+    kernel((1,), (1024,), (values,))
+    return torch.tensor(values.get())
+
+
 def next_tensor() -> Any:
     """It fails without the fence, and in another way under it."""
     from row_kernel import scale_rows

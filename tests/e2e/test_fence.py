@@ -157,6 +157,11 @@ def test_try_finds_which_buffer_and_how_far(on_gpu):
     assert "# overrun" in blamed_line(answer["report"])
 
 
+def test_try_finds_an_overrun_that_the_usual_alignment_hides(on_gpu):
+    (overrun,) = tried(job("within_alignment"), on_gpu)[1]["overruns"]
+    assert re.search("a buffer of 4000 bytes .* more than 80 and at most 96 bytes", overrun)
+
+
 def test_try_looks_before_buffers_too(on_gpu):
     assert "before the start of argument 1" in tried(job("underrun"), on_gpu)[1]["overruns"][0]
 
@@ -175,7 +180,7 @@ def test_try_does_not_blame_the_program_for_a_frameworks_kernel_that_only_the_fe
 
 def test_try_says_how_far_a_healthy_job_was_checked(on_gpu):
     status, answer = tried(job("many_small"), on_gpu)
-    assert (status, answer["report"], len(answer["trials"])) == (0, None, 3)
+    assert (status, answer["report"], len(answer["trials"])) == (0, None, 4)
     assert "100 of 100 buffers" in answer["notes"][0]
 
 
