@@ -58,7 +58,7 @@ void shared_overrun(bool fixed) { reverse_tile<<<1, 32>>>(allocate(), fixed ? 1 
 void ended_kernel(bool fixed) {
   float* rows = allocate();
   scale_rows<<<1, 32>>>(rows, 1);
-  clear_row<<<1, 32>>>(rows + (fixed ? 32 : 1L << 32));
+  clear_row<<<1, 32>>>(rows + (fixed ? 32 : kBytes * 1024));
 }
 
 void graph(bool fixed) {

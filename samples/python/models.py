@@ -100,7 +100,7 @@ def beside_jax() -> None:
     import jax.numpy
 
     jax.numpy.zeros(4).block_until_ready()
-    torch.empty(30 * GIB, dtype=torch.uint8, device="cuda")
+    torch.empty(torch.cuda.mem_get_info()[1] // 3, dtype=torch.uint8, device="cuda")
 
 
 def added_token() -> None:

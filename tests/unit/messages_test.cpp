@@ -25,7 +25,7 @@ TEST(NcclErrors, TheLastErrorDecidesHoweverTheLinesAreKept) {
       {"Call to ibv_create_cq failed", "setup/locked-memory"},
       {"Call to accept failed: Too many open files", "setup/open-files"},
       {"Error: failed to extend /dev/shm/nccl-a to 4096 bytes", "shared-memory-exhausted/reported"},
-      {"Bootstrap : no socket interface found", "setup/no-rendezvous"},
+      {"Bootstrap : no socket interface found", "setup/reported"},
       {"Cuda failure 'out of memory'", "out-of-memory/device"},
       {"Cuda failure 1 'invalid argument'", "other/nccl-error"},
       {"Could not find a path for pattern 4", "other/nccl-error"},

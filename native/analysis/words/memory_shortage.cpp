@@ -100,7 +100,11 @@ void add_fixes_for_own_use(const MemoryShortage& shortage, Remedies& fixes) {
   } else {
     add_fixes_for_stage(shortage, fixes);
   }
-  if (shortage.library == ArrayLibrary::jax) fixes.add(remedy::kRaiseJaxFraction);
+  if (shortage.library == ArrayLibrary::jax) {
+    fixes.add(remedy::kRaiseJaxFraction);
+    fixes.change_code(
+        "If the first steps ran well, look for arrays that are kept from each: jax.live_arrays() lists them.");
+  }
   if (fixes.empty() && amounts.in_arrays > amounts.requested)
     fixes.change_code(
         "Keep less than these {} of arrays on the GPU at once: delete those that are done with, or work "
