@@ -219,7 +219,8 @@ void LaunchLog::add_earlier_uses(const LoggedLaunch& launch, KernelArgument& arg
 // What a launch was seen to overwrite is logged just before the launch itself.
 uint64_t LaunchLog::bytes_overwritten_by(size_t launch, Address tensor) const {
   const std::vector<LoggedOperation>& log = work_.queued();
-  for (size_t index = launch; index-- > 0 && log[index].kind == OperationKind::overwrite;) {
+  for (size_t index = launch; index-- > 0;) {
+    if (log[index].kind != OperationKind::overwrite) break;
     if (log[index].object == tensor) return load<uint64_t>(log[index].bytes).value_or(0);
   }
   return 0;
