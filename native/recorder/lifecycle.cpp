@@ -79,7 +79,7 @@ void note_exit(void* /*unused*/) {
   static constinit std::atomic<bool> is_noted = false;
   const bool is_own = process_id() == the_record.pid;  // A child of vfork shares its parent's memory.
   if (!uses_cuda() || !is_own || is_noted.exchange(true)) return;
-  wait_for_dump();
+  wait_for_late_dump(DriverUse::allowed);
   keep_errors_current();
   note_milestone({.kind = MilestoneKind::exit, .event = milestone_event()});
 }
@@ -185,6 +185,8 @@ EXPORTED void exit(int status) noexcept {
 
 // Python's worker processes end this way.
 EXPORTED void _exit(int status) {
+  if (the_record.asks_for_dumps != 0 && process_id() == the_record.pid && !has_begun_exit())
+    wait_for_late_dump(DriverUse::forbidden);
   at_very_end(status);
   real_immediate_exit(status);
   __builtin_unreachable();

@@ -225,12 +225,10 @@ def test_an_unknown_pytorch_has_its_blocks_fenced_and_says_so(gpu):
     assert (result.returncode, "were not fenced one by one" in result.stderr) == (0, True)
 
 
-FIRST_ARRAY = """
-import cupy, sys, time
+SHOWS_ALLOCATOR = """
+import cupy, sys
 if sys.argv[1] == "own":
     cupy.cuda.set_allocator(cupy.cuda.MemoryPool().malloc)
-cupy.cuda.memory.PooledMemory.__new__(cupy.cuda.memory.PooledMemory)
-time.sleep(0.01)
 print("MemoryPool" in repr(cupy.cuda.get_allocator()))
 """
 
@@ -240,18 +238,18 @@ print("MemoryPool" in repr(cupy.cuda.get_allocator()))
     [("--fence", "default", False), ("--fence", "own", True), ("--strict", "default", True)],
 )
 def test_the_real_cupy_loses_only_its_default_pool(option, pool, has_pool):
-    result = fenced([dependency("cuda") / "bin/python", "-c", FIRST_ARRAY, pool], None, option)
+    result = fenced([dependency("cuda") / "bin/python", "-c", SHOWS_ALLOCATOR, pool], None, option)
     assert result.stdout == f"{has_pool}\n"
 
 
 def test_the_real_cupy_keeps_its_pool_where_nothing_can_be_fenced(on_gpu):
-    program = f"import runpy; runpy.run_path('{BUFFERS}')['allocate'](1)" + FIRST_ARRAY
+    program = f"import runpy; runpy.run_path('{BUFFERS}')['allocate'](1)" + SHOWS_ALLOCATOR
     command = [dependency("cuda") / "bin/python", "-c", program, "default"]
     assert fenced(command, on_gpu | {"SIMULATED_PEERS": "0"}).stdout == "True\n"
 
 
 def test_a_graph_keeps_an_unfenced_array_that_cupys_pool_would_have_kept(on_gpu):
-    program = FIRST_ARRAY + f"import runpy; runpy.run_path('{BUFFERS}')['graph']()"
+    program = SHOWS_ALLOCATOR + f"import runpy; runpy.run_path('{BUFFERS}')['graph']()"
     result = fenced([dependency("cuda") / "bin/python", "-c", program, "default"], on_gpu, "--fence-memory", "1")
     assert result.stdout == "False\n" + run(*job("graph"), env=on_gpu).stdout
 

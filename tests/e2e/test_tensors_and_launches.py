@@ -137,6 +137,13 @@ def test_an_abort_after_the_exception_is_not_told_again(gpu):
     assert (result.returncode, [each["ending"] for each in result.reports]) == (-signal.SIGABRT, ["exception"])
 
 
+@pytest.mark.parametrize(
+    ("name", "status"), [("late_dump", -signal.SIGABRT), ("late_dump_in_worker", -signal.SIGABRT), ("healthy", 0)]
+)
+def test_with_dumps_on_an_exit_waits_for_a_fault_that_the_driver_notices_late(name, status, gpu):
+    assert job(name, gpu, ["--kernel-faults"], CUDA_ENABLE_COREDUMP_ON_EXCEPTION="").returncode == status
+
+
 def test_the_drivers_own_output_is_unchanged(gpu):
     plain = run(*command_for("bad_index", gpu), env=environment(gpu))
     assert job("bad_index", gpu).stderr.startswith(plain.stderr)

@@ -84,7 +84,8 @@ void Scene::read_failed_call() {
   const auto add = [&](ErrorKind kind) { errors.emplace_back(SeenError{{kind}}).is_recorded = true; };
   if (failure->known != nullptr) add(failure->known->kind);
   if (!failure->error->reason.empty()) add(ErrorKind::driver_reason);
-  if (const auto reason = recognise_error(failure->error->reason)) add(reason->kind);
+  if (const auto reason = recognise_error(failure->error->reason))
+    errors.emplace_back(SeenError{*reason}).is_recorded = true;
   if (is_exit) focus_on(*failure->event, StepKind::failed);
 }
 

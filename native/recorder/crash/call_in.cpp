@@ -179,7 +179,7 @@ void report_crash(const siginfo_t& signal, ucontext_t& context) {
 }
 
 void report_exception(const protocol::PythonException& exception) {
-  wait_for_dump();
+  wait_for_late_dump(DriverUse::allowed);
   raised_in = process_id();
   the_record.crash_time = now();
   awaited = process_id();

@@ -38,25 +38,31 @@ Reference module_named(const char* name) {
   return Reference::borrowing(modules != nullptr ? PyDict_GetItemString(modules, name) : nullptr);
 }
 
-// Without a pool CuPy calls cudaMalloc for each array, with its exact size. An allocator of the program's own stays.
+// Without a pool CuPy calls cudaMalloc for each array, with its exact size. The import puts its pool to use a few
+// statements after making it, so this asks to be called again until it has.
 int turn_default_pool_off(void* /*unused*/) {
+  static constinit int attempts_left = 1000;
+  if (fence::lacks_what_it_needs()) return 0;
   const Reference cupy = module_named("cupy");
   const Reference cuda = cupy["cuda"];
   const Reference pool = cupy["_default_memory_pool"];
-  if (!cuda || !pool || fence::lacks_what_it_needs()) return 0;
-  const Reference allocator(PyObject_CallMethod(cuda.get(), "get_allocator", nullptr));
-  if (allocator["__self__"].get() != pool.get()) return 0;
+  const Reference allocator(pool && cuda ? PyObject_CallMethod(cuda.get(), "get_allocator", nullptr) : nullptr);
+  if (!pool || allocator["__self__"].get() != pool.get()) {
+    if (--attempts_left > 0) Py_AddPendingCall(turn_default_pool_off, nullptr);
+    return 0;
+  }
   is_pool_off = true;
   const Reference none(PyObject_CallMethod(cuda.get(), "set_allocator", "(s)", nullptr));
   return 0;
 }
 
-PyObject* allocate_memory(PyObject* type, long items) {
-  // The import sets the pool up last of all, so its first array is the first sure chance.
+PyObject* allocate_pool(PyObject* type, long items) {
   static constinit bool is_first = true;
-  if (std::exchange(is_first, false) && fence::is_on()) Py_AddPendingCall(turn_default_pool_off, nullptr);
-  return newest_memory = PyType_GenericAlloc(type, items);
+  if (std::exchange(is_first, false)) Py_AddPendingCall(turn_default_pool_off, nullptr);
+  return PyType_GenericAlloc(type, items);
 }
+
+PyObject* allocate_memory(PyObject* type, long items) { return newest_memory = PyType_GenericAlloc(type, items); }
 
 PyObject* allocate_pointer(PyObject* type, long items) {
   PyObject* memory = std::exchange(newest_memory, nullptr);
@@ -112,6 +118,8 @@ int wrap_types(void* /*unused*/) {
   slot_of<decltype(allocate_memory)>(memory, kAllocateSlot) = allocate_memory;
   slot_of<decltype(allocate_pointer)>(pointer, kAllocateSlot) = allocate_pointer;
   slot_of<decltype(allocate_error)>(error, kAllocateSlot) = allocate_error;
+  if (const Reference pool = module["MemoryPool"]; fence::is_on() && allocates_plainly(pool))
+    slot_of<decltype(allocate_pool)>(pool, kAllocateSlot) = allocate_pool;
   return 0;
 }
 

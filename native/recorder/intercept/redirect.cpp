@@ -112,10 +112,12 @@ void redirect_new_libraries() {
     if (!is_recorded_library(provider.file_name()) || !prepare_objects()) return;
     redirect_symbols(provider);
     if (!std::string_view(provider.file_name()).starts_with("libcuda")) next_of(kernel_libraries) = provider.range();
-    if (std::string_view(provider.file_name()).starts_with("libcuda.")) listen_for_assertions(provider);
     for_each_new([&](const LoadedObject& user) {
       if (user.start() != provider.start()) redirect_bindings(user, provider);
     });
+  });
+  for_each_new([](const LoadedObject& file) {
+    if (file.is_named("libcuda") || file.is_named("libcudadebugger")) listen_to_driver(file);
   });
   for_each_new(watch_pytorch);
   if (fence::is_on()) {

@@ -90,8 +90,9 @@ int pass_on(const Call& call) { return fence::is_on() ? fence::forward(call) : c
 int forward(const Call& call, Effect effect) {
   if (effect == destroys) return forward_destruction(call);
   if (effect == starts_driver) return start_driver(call);
-  const bool is_watched_launch = are_neighbours_watched && (effect == launches || effect == launches_by_config);
-  return is_watched_launch ? launch_and_compare_neighbours(call) : pass_on(call);
+  if (effect != launches && effect != launches_by_config) return pass_on(call);
+  prefetch_for_launch(call);
+  return are_neighbours_watched ? launch_and_compare_neighbours(call) : pass_on(call);
 }
 
 // What is newer than the call may belong to a context that another thread has started since.

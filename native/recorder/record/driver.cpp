@@ -31,11 +31,12 @@ constinit DriverFunction get_device{"cuCtxGetDevice"};
 constinit DriverFunction get_memory_info{"cuMemGetInfo_v2"};
 constinit DriverFunction wait_for_context{"cuCtxSynchronize"};
 constinit DriverFunction copy_to_host{"cuMemcpyDtoH_v2"};
+constinit DriverFunction query_stream{"cuStreamQuery"};
 
 constexpr std::array kDriverFunctions{
     &get_current, &get_primary_state,  &get_pointer_attributes, &register_log_callback, &function_name,
     &kernel_name, &function_parameter, &kernel_parameter,       &stream_is_capturing,   &get_version,
-    &get_device,  &get_memory_info,    &wait_for_context,       &copy_to_host};
+    &get_device,  &get_memory_info,    &wait_for_context,       &copy_to_host,          &query_stream};
 
 constinit std::array<std::atomic<uint64_t>, 256> primary_contexts{};
 
@@ -131,6 +132,8 @@ GpuMemory ask_about_gpu_memory() {
   GpuMemory memory;
   return current_context() != 0 && ask(get_memory_info, &memory.free, &memory.capacity) ? memory : GpuMemory{};
 }
+
+int status_of_default_stream() { return current_context() != 0 ? query_stream.status(uint64_t{0}) : 0; }
 
 int wait_for_current_context() { return wait_for_context.status(); }
 

@@ -33,6 +33,7 @@ struct GpuMemory {
 };
 
 GpuMemory ask_about_gpu_memory();  // Of the current device.
+int status_of_default_stream();
 
 // These two do hold the program up, so only the fence and `try` use them.
 int wait_for_current_context();  // Returns the driver's status.

@@ -4,6 +4,8 @@
 #include <cstdio>
 #include <string_view>
 
+#include "recorder/record/driver.hpp"
+#include "recorder/record/notes.hpp"
 #include "recorder/record/operations.hpp"
 
 namespace cuda_why::recorder {
@@ -14,6 +16,7 @@ using Line = decltype(Record::assertion);
 constinit std::atomic<bool> line_lock = false;
 constinit Line line{};
 constinit size_t line_length = 0;
+constinit std::atomic<uint64_t> dump_start_time = 0;
 
 bool is_listening_to(const FILE* stream) { return stream == stderr && the_record.assertion[0] == '\0'; }
 
@@ -35,6 +38,7 @@ void hear(std::string_view text) {
     line[line_length] = '\0';
     line_length = 0;
     if (std::strstr(line.data(), "Assertion `") != nullptr) the_record.assertion = line;
+    if (std::strstr(line.data(), "Starting GPU coredump generation") != nullptr) dump_start_time = now();
   }
 }
 
@@ -88,10 +92,21 @@ void note_fault() {
 void wait_for_dump() {
   constexpr uint64_t kPatience = 20'000'000'000;  // Nanoseconds. Some faults give no dump.
   if (the_record.asks_for_dumps == 0 || has_withdrawn()) return;
-  while (the_record.fault_time != 0 && now() < the_record.fault_time + kPatience) nap();
+  const uint64_t start = the_record.fault_time != 0 ? the_record.fault_time : dump_start_time.load();
+  while (start != 0 && now() < start + kPatience) nap();
 }
 
-void listen_for_assertions(const LoadedObject& driver) {
+void wait_for_late_dump(DriverUse use) {
+  constexpr uint64_t kLongestDelay = 500'000'000;  // Nanoseconds.
+  const uint64_t last_work = is_work_inherited() ? 0 : time_of_last_operation();
+  if (the_record.asks_for_dumps == 0 || has_withdrawn() || last_work == 0) return wait_for_dump();
+  while (the_record.fault_time == 0 && dump_start_time == 0 && now() < last_work + kLongestDelay) nap();
+  // Not every driver says when it starts.
+  if (use == DriverUse::allowed && dump_start_time == 0 && is_sticky(status_of_default_stream())) note_fault();
+  wait_for_dump();
+}
+
+void listen_to_driver(const LoadedObject& driver) {
   const auto listen = [&](const char* name, auto* listener) {
     driver.rebind(name, reinterpret_cast<uint64_t>(listener));
   };

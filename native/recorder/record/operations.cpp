@@ -239,6 +239,24 @@ void note_failed_operation(const Call& call, int status) {
   note_launch(*tables, call, status);
 }
 
+void prefetch_for_launch(const Call& call) {
+  if (the_record.work == 0) return;
+  WorkTables& tables = *work_tables();
+  const uint64_t handle = call.argument(call.known().effect == Effect::launches_by_config ? 1 : 0);
+  const KernelSignature& signature = tables.kernels.signatures[tables.kernels_by_handle.find(handle) % kKernels];
+  __builtin_prefetch(&signature);
+  __builtin_prefetch(&signature.sizes);
+  auto& log = tables.queued;
+  __builtin_prefetch(&log.operations.entries[(log.operations.added + 1) % log.operations.entries.size()]);
+  __builtin_prefetch(&log.bytes[log.bytes_added % log.kBytes]);
+}
+
+uint64_t time_of_last_operation() {
+  if (operations_so_far() == 0) return 0;
+  const auto& ring = work_tables()->queued.operations;
+  return ring.entries[(ring.added - 1) % ring.entries.size()].time;
+}
+
 void note_overwrite(WorkTables& tables, uint64_t tensor, uint64_t length) {
   Operation operation = operation_on(0, OperationKind::overwrite);
   operation.object = tensor;

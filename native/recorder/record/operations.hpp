@@ -15,6 +15,8 @@ inline bool is_operation(const KnownFunction& known) {
 }
 
 uint64_t operations_so_far();
+uint64_t time_of_last_operation();           // Or 0.
+void prefetch_for_launch(const Call& call);  // What noting it will need, which then arrives while the driver works.
 // After it has succeeded, or after a poll. Other threads may have added operations that a wait did not cover.
 void note_operation(const Call& call, int status, uint64_t operations_before_call);
 void note_failed_operation(const Call& call, int status);

@@ -4,6 +4,7 @@
 #include "recorder/record/python_stack.hpp"
 
 #include <bit>
+#include <span>
 
 #include "knowledge/generated_code.hpp"
 #include "knowledge/python_layout.hpp"
@@ -42,18 +43,19 @@ enum class Source : uint8_t {
 constexpr uint64_t kSourceMask = 3;
 constinit std::array<std::atomic<uint64_t>, 4096> known_sources{};
 
+constinit PythonLayout known_layout;
+
 const PythonLayout* find_layout() {
-  static constinit PythonLayout layout;
   static constinit std::atomic<bool> is_known = false;
-  if (is_known.load(std::memory_order_acquire)) return &layout;
+  if (is_known.load(std::memory_order_acquire)) return &known_layout;
   const int minor =
       python_minor(&Py_Version != nullptr ? Py_Version : 0, Py_NewRef != nullptr, PyCMethod_New != nullptr);
   const auto found = _PyRuntime != nullptr ? python_layout(minor, {_PyRuntime, kPythonOffsetsSize}) : std::nullopt;
   has_failed = !found;
   if (!found) return nullptr;
-  layout = *found;
+  known_layout = *found;
   is_known.store(true, std::memory_order_release);
-  return &layout;
+  return &known_layout;
 }
 
 uint64_t read_trusting(uint64_t address) {
@@ -168,19 +170,33 @@ bool is_python_running() {
 
 }  // namespace
 
-// The frames are in the cache, since the interpreter is using them. Their code objects and names mostly are not.
-std::optional<uint64_t> fingerprint_of_python_stack() {
-  if (has_failed || good_walks.load(std::memory_order_relaxed) < kTrialWalks || Py_IsInitialized() == 0)
-    return std::nullopt;
-  const PythonLayout& layout = *find_layout();
-  const uint64_t thread = PyGILState_GetThisThreadState();
-  uint64_t frame = thread != 0 ? innermost_frame<read_trusting>(layout, thread) : 0;
-  uint64_t fingerprint = 0;
-  for (int seen = 0; frame != 0 && seen < kMostFrames; ++seen, frame = read_trusting(frame + layout.previous_frame)) {
-    const uint64_t call = std::rotl(read_trusting(frame + layout.code), 24) ^ read_trusting(frame + layout.position);
-    fingerprint = spread(fingerprint ^ call);
+// It reads only the frames, and not their code objects. Even so most of its time would go to waiting for each frame,
+// to learn where the next is. But they mostly lie where they did the last time, so those places are fetched all at
+// once.
+uint64_t fingerprint_of_python_stack() {
+  static constinit thread_local std::array<uint64_t, 48> last_frames{};
+  static constinit thread_local size_t last_depth = 0;
+  if (has_failed || good_walks.load(std::memory_order_relaxed) < kTrialWalks) return kNoFingerprint;
+  const uint64_t previous_frame = known_layout.previous_frame;
+  const uint64_t position = known_layout.position;
+  const uint64_t code = known_layout.code;
+  for (const uint64_t frame : std::span(last_frames).first(last_depth)) {
+    __builtin_prefetch(&at<char>(frame + previous_frame));
+    __builtin_prefetch(&at<char>(frame + position));
   }
-  return fingerprint;
+  if (Py_IsInitialized() == 0) return kNoFingerprint;
+
+  const uint64_t thread = PyGILState_GetThisThreadState();
+  uint64_t frame = thread != 0 ? innermost_frame<read_trusting>(known_layout, thread) : 0;
+  uint64_t fingerprint = 0;
+  size_t depth = 0;
+  for (; frame != 0 && depth < kMostFrames; ++depth, frame = read_trusting(frame + previous_frame)) {
+    if (depth < last_frames.size()) last_frames[depth] = frame;
+    const uint64_t call = std::rotl(read_trusting(frame + code), 24) ^ read_trusting(frame + position);
+    fingerprint = std::rotl(fingerprint, 7) + spread(call);
+  }
+  last_depth = std::min(depth, last_frames.size());
+  return fingerprint | 1;
 }
 
 PythonStack read_python_stack() {

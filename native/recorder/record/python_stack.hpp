@@ -1,8 +1,6 @@
 // This thread's Python calls, cut down to those that a report needs.
 #pragma once
 
-#include <optional>
-
 #include "recorder/work_layout.hpp"
 
 namespace cuda_why::recorder {
@@ -19,7 +17,8 @@ struct PythonStack {
 
 PythonStack read_python_stack();  // Empty if the thread runs no Python.
 
-// A hash of where every frame stands, which costs much less. Nothing until the frames are known to be readable.
-std::optional<uint64_t> fingerprint_of_python_stack();
+// A hash of where every frame stands, which costs much less. There is none until the frames are known to be readable.
+constexpr uint64_t kNoFingerprint = 0;
+uint64_t fingerprint_of_python_stack();
 
 }  // namespace cuda_why::recorder

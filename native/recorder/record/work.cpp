@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <optional>
 #include <string_view>
 #include <utility>
 
@@ -65,43 +66,36 @@ uint64_t hash_of(const PythonStack& python) {
 // table that is small enough to stay in the cache. An entry is one word, which needs no lock.
 class RecentPlaces {
  public:
-  std::optional<Place> find(uint64_t key) const {
-    for (const size_t slot : slots_for(key)) {
-      const auto entry = std::bit_cast<Entry>(entries_[slot].load(std::memory_order_acquire));
-      if (entry.tag != tag_of(key) || entry.site == kUnknownSite) continue;
-      return Place{.site = static_cast<SiteIndex>(entry.site),
-                   .loop_position = static_cast<uint16_t>(entry.loop_position),
-                   .is_own_statement = entry.is_own_statement != 0};
-    }
-    return std::nullopt;
+  // Its site is kUnknownSite if there is none.
+  Place find(uint64_t key) const {
+    const auto first = std::bit_cast<Entry>(pair_for(key)[0].load(std::memory_order_acquire));
+    if (first.tag == tag_of(key)) return first.place;
+    const auto second = std::bit_cast<Entry>(pair_for(key)[1].load(std::memory_order_acquire));
+    return second.tag == tag_of(key) ? second.place : Place{};
   }
 
-  // The older of its two slots' entries makes way.
-  void add(uint64_t key, const Place& place) {
-    const auto [first, second] = slots_for(key);
-    const Entry entry{tag_of(key), place.site, place.loop_position, place.is_own_statement};
-    entries_[second].store(entries_[first].exchange(std::bit_cast<uint64_t>(entry)));
+  // The older of the pair makes way.
+  void add(uint64_t key, Place place) {
+    Pair& pair = pairs_[key >> (64 - kPairBits)];
+    pair[1].store(pair[0].exchange(std::bit_cast<uint64_t>(Entry{tag_of(key), place})));
   }
 
  private:
   struct Entry {
-    uint64_t tag : 32;
-    uint64_t site : 16;
-    uint64_t loop_position : kLoopPositionBits;
-    uint64_t is_own_statement : 1;
+    uint32_t tag;
+    Place place;
   };
+  using Pair = std::array<std::atomic<uint64_t>, 2>;
 
   static constexpr unsigned kPairBits = 11;
   static uint32_t tag_of(uint64_t key) { return static_cast<uint32_t>(key >> (32 - kPairBits)); }
-  static std::array<size_t, 2> slots_for(uint64_t key) {
-    const size_t pair = key >> (64 - kPairBits);
-    return {2 * pair, 2 * pair + 1};
-  }
+  const Pair& pair_for(uint64_t key) const { return pairs_[key >> (64 - kPairBits)]; }
 
-  std::array<std::atomic<uint64_t>, 2 << kPairBits> entries_{};
+  std::array<Pair, 1 << kPairBits> pairs_{};
 };
 
 constinit RecentPlaces recent_places;
+constinit bool is_inherited = false;
 
 // 0 stays 0, which means that there is no Python.
 uint16_t shortened(uint64_t loop_position) {
@@ -115,7 +109,8 @@ uint16_t shortened(uint64_t loop_position) {
   const bool is_in_backward_pass = is_autograd_thread();
 
   const uint64_t hash = spread(hash_of(python) ^ function ^ uint64_t{is_in_backward_pass} << 16);
-  Place place{.loop_position = shortened(python.loop_position),
+  Place place{.site = kUnknownSite,
+              .loop_position = shortened(python.loop_position),
               .is_own_statement = python.is_own_statement,
               .is_in_backward_pass = is_in_backward_pass};
   const bool has_users_line = python.depth > 0 || is_in_backward_pass;
@@ -155,17 +150,19 @@ uint64_t next_moment() {
   return last = std::max(last, roughly_now()) + 1;
 }
 
-void start_work_of_child() { work_lock = false; }
+void start_work_of_child() {
+  work_lock = false;
+  is_inherited = the_record.work != 0;
+}
+
+bool is_work_inherited() { return is_inherited; }
 
 Place place_here(WorkTables& tables, uint16_t function, NativeStack native) {
-  const auto fingerprint = native == NativeStack::wanted ? std::nullopt : fingerprint_of_python_stack();
-  if (!fingerprint) return read_place(tables, function, native, std::nullopt);
-  const bool is_in_backward_pass = is_autograd_thread();
-  const uint64_t key = spread(*fingerprint ^ function ^ uint64_t{is_in_backward_pass} << 16);
-  std::optional<Place> known = recent_places.find(key);
-  if (!known) return read_place(tables, function, native, key);
-  known->is_in_backward_pass = is_in_backward_pass;
-  return *known;
+  const uint64_t fingerprint = native == NativeStack::wanted ? kNoFingerprint : fingerprint_of_python_stack();
+  if (fingerprint == kNoFingerprint) return read_place(tables, function, native, std::nullopt);
+  const uint64_t key = spread(fingerprint ^ uint64_t{function} << 1 ^ uint64_t{is_autograd_thread()} << 17);
+  const Place known = recent_places.find(key);
+  return known.site != kUnknownSite ? known : read_place(tables, function, native, key);
 }
 
 }  // namespace cuda_why::recorder

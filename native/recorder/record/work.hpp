@@ -48,6 +48,7 @@ extern constinit std::atomic<bool> work_lock;  // NOLINT(bugprone-dynamic-static
 
 WorkTables* map_work_tables();
 void start_work_of_child();
+bool is_work_inherited();  // From a parent that had used the GPU, which this process therefore cannot.
 
 // Null if there is no memory for them.
 inline WorkTables* work_tables() { return the_record.work != 0 ? &at<WorkTables>(the_record.work) : map_work_tables(); }
@@ -60,13 +61,14 @@ enum class NativeStack {
   only_without_python,  // The native frames are a framework's or a library's, and the user's line is in Python.
 };
 
-constexpr unsigned kLoopPositionBits = 15;
+constexpr unsigned kLoopPositionBits = 14;
 
+// It fits in half a word, so that it stays in a register.
 struct Place {
-  SiteIndex site = kUnknownSite;
-  uint16_t loop_position = 0;  // These two are a PythonStack's. The first is cut to kLoopPositionBits.
-  bool is_own_statement = false;
-  bool is_in_backward_pass = false;
+  SiteIndex site;
+  uint16_t loop_position : kLoopPositionBits;  // These two are a PythonStack's.
+  uint16_t is_own_statement : 1;
+  uint16_t is_in_backward_pass : 1;
 };
 
 // Where this thread is. `function` is the CUDA function that it called, if any.

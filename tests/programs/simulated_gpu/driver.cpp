@@ -11,6 +11,7 @@
 #include <cstring>
 #include <deque>
 #include <string>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -116,6 +117,15 @@ void* simulated_kernel(const char* name, const size_t* sizes, size_t count) {
   return new Kernel{name, {sizes, sizes + count}};
 }
 void simulate_fault(int status, const char* text) { pending_fault = status, assertion = text; }
+// As the real driver does with dumps on, some time after a wait has succeeded for a kernel whose last store was bad.
+void simulate_late_dump() {
+  std::thread([] {
+    usleep(50'000);
+    std::fprintf(stderr, "Starting GPU coredump generation%s\n", ", set CUDA_COREDUMP_SHOW_PROGRESS for more");
+    sleep(1);
+    std::abort();
+  }).detach();
+}
 void simulate_stall(int is_on) { is_stalled = is_on != 0; }          // As when a collective waits for another rank.
 void simulate_callback() { is_in_callback = true; }                  // This thread now runs a stream's host function.
 long simulated_kernel_call(long number) { return syscall(number); }  // Without one, this would pass for the stub.

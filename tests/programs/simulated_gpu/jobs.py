@@ -298,6 +298,17 @@ def abort_at_exit():
     bad_index()
 
 
+def late_dump(end=lambda: ctypes.CDLL(None).exit(0)):
+    torch.launch("scale", torch.zeros(512))
+    torch.synchronize()
+    driver.simulate_late_dump()
+    end()
+
+
+def late_dump_in_worker():
+    late_dump(lambda: os._exit(0))
+
+
 def healthy():
     model = Model(2)
     for _ in range(2000):
