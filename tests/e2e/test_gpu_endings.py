@@ -67,7 +67,16 @@ def test_the_manual_lists_every_sample():
     assert [name for name in load("endings") if f"`{name}`" not in table] == []
 
 
-@pytest.mark.parametrize("name", DUMPED)
+def test_the_dump_of_a_kernel_that_had_ended_gives_its_line():
+    kernel = report(ENDINGS / "kernel-ended/dump.xz")["kernel"]
+    source = (ROOT / "samples/gpu/kernel_faults.cu").read_text().splitlines()
+    assert (kernel["name"], kernel["block"]) == ("clear_row(float*)", None)
+    assert "clear_row" in source[kernel["line"] - 1]
+    assert report(ENDINGS / "kernel-ended/0.json.xz")["alternatives"] == []
+
+
+# cuda-gdb itself crashes on that one.
+@pytest.mark.parametrize("name", [name for name in DUMPED if name != "kernel-ended"])
 def test_a_dump_is_read_as_cuda_gdb_reads_it(name, tmp_path):
     path = written(tmp_path / "dump", dump(name))
     commands = ["-ex", f"target cudacore {path}", "-ex", "info line *$errorpc", "-ex", "bt"]

@@ -4,6 +4,7 @@
 #include "analysis/rules/rule.hpp"
 #include "analysis/signs/handles.hpp"
 #include "analysis/signs/job.hpp"
+#include "analysis/signs/kernels.hpp"
 #include "analysis/signs/libraries.hpp"
 #include "analysis/signs/memory.hpp"
 #include "analysis/signs/python_exit.hpp"
@@ -200,7 +201,7 @@ constexpr auto kLifetimeRules = std::to_array<Rule>({
      .advise = name_static_object},
     {.id = {teardown_order, "other-thread-exits"},
      .needs = SIGNS(other_thread_was_exiting, either<in_cuda, in_host_callback>),
-     .suggests = SIGNS(other_thread_was_exiting),
+     .unless = SIGNS(kernel_faulted), .suggests = SIGNS(other_thread_was_exiting),
      .against = SIGNS(handle_is_bad_in_any_phase),
      .summary = "{Culprit} was still in {call} while another thread was ending the process.",
      .fixes = {change_code("Stop and join the thread, and synchronise its streams, before main returns or exit is "

@@ -133,10 +133,12 @@ inline Answer more_is_known_of_fault(const Scene& scene) {
 
 inline std::string why_it_is_that_launch(const Snapshot& snapshot) {
   const uint64_t count = snapshot.gpu_work ? snapshot.gpu_work->suspect_count : 0;
+  const NarrowedBy reason = narrow_suspects(snapshot).reason;
+  if (reason == NarrowedBy::dump)
+    return "The kernel had ended by the time of the dump. Its last launches were all from that one place.";
   if (count <= 1) return "No other kernel had been launched since the last wait that succeeded.";
   const std::string start = fmt::format("Of the {} launches that had not been seen to finish, only this one", count);
-  switch (narrow_suspects(snapshot).reason) {
-    case NarrowedBy::dump: return start + " is of that kernel.";
+  switch (reason) {
     case NarrowedBy::assertion: return start + " has the assertion that failed.";
     case NarrowedBy::bad_pointer: return start + " was given a bad pointer.";
     default: return start + " is not a framework's or NVIDIA's.";

@@ -99,7 +99,7 @@ bool add_launches(const Process& process, const RecordReader& reader, const Even
   const LaunchLog log(process, reader, work, namer);
   if (dump != nullptr && !dump->kernel.grid_size.empty()) return add_launch_of_dump(log, *dump, snapshot);
   if (has_faulted) {
-    add_suspects(process, reader.record(), log, dump != nullptr ? dump->symbol : "", snapshot);
+    add_suspects(process, reader.record(), log, dump, snapshot);
     note_nameless_kernels(snapshot);
     return !snapshot.gpu_work->suspects.empty();
   }

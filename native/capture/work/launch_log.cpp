@@ -46,7 +46,7 @@ LaunchLog::LaunchLog(const Process& process, const RecordReader& record, const W
       work_(work),
       namer_(namer),
       objects_(record.all_objects()),
-      order_(work.queued(), work.forgotten_operations(), non_blocking_streams(objects_)),
+      order_(order_of_first(work.queued().size())),
       fence_(process, record.record().fence) {
   if (record.record().lost != 0) return;  // A block that seems to be dead may have been made again unseen.
   for (const RecordedObject& each : objects_) {
@@ -54,6 +54,10 @@ LaunchLog::LaunchLog(const Process& process, const RecordReader& record, const W
     if (lifetime)
       blocks_.push_back({each, lifetime->created.time, each.is_dead() ? lifetime->destroyed.time : UINT64_MAX});
   }
+}
+
+StreamOrder LaunchLog::order_of_first(size_t operations) const {
+  return {std::span(work_.queued()).first(operations), work_.forgotten_operations(), non_blocking_streams(objects_)};
 }
 
 bool LaunchLog::is_users(const LoggedOperation& launch) const {

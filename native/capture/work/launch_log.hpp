@@ -19,6 +19,7 @@ class LaunchLog {
 
   const WorkReader& work() const { return work_; }
   const StreamOrder& order() const { return order_; }
+  StreamOrder order_of_first(size_t operations) const;
   const LoggedKernel& kernel_of(const LoggedLaunch& launch) const { return work_.kernel(launch.operation.kernel); }
   bool is_users(const LoggedOperation& launch) const;  // Its kernel is not a framework's, nor one of NVIDIA's.
   bool was_given_freed_memory(const LoggedLaunch& launch) const;

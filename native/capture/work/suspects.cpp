@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "knowledge/kernel_faults.hpp"
+#include "recorder/dump_settings.hpp"
 #include "support/names.hpp"
 #include "support/path.hpp"
 #include "system/file.hpp"
@@ -132,6 +133,14 @@ std::vector<Lead> leads_among(const std::vector<LoggedLaunch>& unfinished, const
   return leads;
 }
 
+// With dumps on, the wait for a kernel that ended with a bad store succeeds. So the last waits prove nothing.
+size_t operations_before_doubt(const std::vector<LoggedOperation>& queued) {
+  const auto is_recent = [&](const LoggedOperation& it) {
+    return it.time + dump_settings::kLongestDelay >= queued.back().time;
+  };
+  return static_cast<size_t>(std::ranges::find_if(queued, is_recent) - queued.begin());
+}
+
 bool fits_dump(const LoggedLaunch& launch, const LoggedKernel& kernel, const GpuDump& dump) {
   const auto as_unsigned = [](int size) { return static_cast<uint32_t>(size); };
   const auto is_same_in_dump = [&](const gpu::ParameterPlace& place) {
@@ -146,16 +155,18 @@ bool fits_dump(const LoggedLaunch& launch, const LoggedKernel& kernel, const Gpu
 
 }  // namespace
 
-void add_suspects(const Process& process, const record::Record& record, const LaunchLog& log,
-                  std::string_view dumped_symbol, Snapshot& snapshot) {
+void add_suspects(const Process& process, const record::Record& record, const LaunchLog& log, const GpuDump* dump,
+                  Snapshot& snapshot) {
   const std::vector<LoggedOperation>& queued = log.work().queued();
+  const size_t trusted = dump != nullptr ? operations_before_doubt(queued) : queued.size();
+  const StreamOrder order = log.order_of_first(trusted);
   const auto is_unfinished = [&](size_t index) {
     const bool is_on_that_gpu = record.fault_context == 0 || queued[index].context == record.fault_context;
-    return is_on_that_gpu && !log.order().has_finished(index);
+    return is_on_that_gpu && (index >= trusted || !order.has_finished(index));
   };
   const std::vector<LoggedLaunch> unfinished = launches_where(log, is_unfinished);
   const FailedAssertion assertion(process, c_string({record.assertion.data(), record.assertion.size()}));
-  std::vector<Lead> leads = leads_among(unfinished, log, assertion, dumped_symbol);
+  std::vector<Lead> leads = leads_among(unfinished, log, assertion, dump != nullptr ? dump->symbol : "");
 
   GpuWork& work = snapshot.gpu_work.emplace();
   work.suspect_count = leads.size();

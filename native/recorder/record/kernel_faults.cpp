@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <string_view>
 
+#include "recorder/dump_settings.hpp"
 #include "recorder/record/driver.hpp"
 #include "recorder/record/notes.hpp"
 #include "recorder/record/operations.hpp"
@@ -97,10 +98,9 @@ void wait_for_dump() {
 }
 
 void wait_for_late_dump(DriverUse use) {
-  constexpr uint64_t kLongestDelay = 500'000'000;  // Nanoseconds.
   const uint64_t last_work = is_work_inherited() ? 0 : time_of_last_operation();
   if (the_record.asks_for_dumps == 0 || has_withdrawn() || last_work == 0) return wait_for_dump();
-  while (the_record.fault_time == 0 && dump_start_time == 0 && now() < last_work + kLongestDelay) nap();
+  while (the_record.fault_time == 0 && dump_start_time == 0 && now() < last_work + dump_settings::kLongestDelay) nap();
   // Not every driver says when it starts.
   if (use == DriverUse::allowed && dump_start_time == 0 && is_sticky(status_of_default_stream())) note_fault();
   wait_for_dump();
