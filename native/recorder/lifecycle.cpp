@@ -106,6 +106,13 @@ void at_very_end(int status) {
   wait_if_crashed();
 }
 
+// For the ways out that run no handlers of exit's.
+void at_sudden_end(int status) {
+  const bool may_miss_dump = the_record.asks_for_dumps != 0 && process_id() == the_record.pid && !has_begun_exit();
+  if (may_miss_dump) wait_for_late_dump(DriverUse::forbidden);
+  at_very_end(status);
+}
+
 // exit runs the calling thread's destructors first, and handlers in reverse: the second of these even after the
 // loader's.
 void watch_exit() {
@@ -185,15 +192,13 @@ EXPORTED void exit(int status) noexcept {
 
 // Python's worker processes end this way.
 EXPORTED void _exit(int status) {
-  if (the_record.asks_for_dumps != 0 && process_id() == the_record.pid && !has_begun_exit())
-    wait_for_late_dump(DriverUse::forbidden);
-  at_very_end(status);
+  at_sudden_end(status);
   real_immediate_exit(status);
   __builtin_unreachable();
 }
 
 EXPORTED void quick_exit(int status) noexcept {
-  at_very_end(status);
+  at_sudden_end(status);
   real_quick_exit(status);
   __builtin_unreachable();
 }

@@ -10,7 +10,7 @@ namespace cuda_why {
 namespace {
 
 constexpr double kSecondsOfLook = 0.5;
-constexpr std::chrono::minutes kLongestWayOut(15);
+constexpr std::chrono::minutes kLongestWayOut(3);  // PyTorch 2.11 took 70 s.
 
 std::vector<ProcessFailure> look_at_ranks(int command, int reporter, const std::vector<int>& ranks,
                                           const RunOptions& options) {

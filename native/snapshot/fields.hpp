@@ -57,7 +57,8 @@ void fields(auto& io, Is<Frame> auto& v) {
 
 void fields(auto& io, Is<Wait> auto& v) {
   io("kind", v.kind), io("is_endless", v.is_endless), io.hex("object", v.object), io.library("library", v.library);
-  io("name", v.name), io("holder", v.holder), io("holder_is_gone", v.holder_is_gone), io("readers", v.readers);
+  io("name", v.name), io("holder", v.holder), io("holder_is_gone", v.holder_is_gone), io("readers", v.readers),
+      io("readers_are_threads", v.readers_are_threads);
   io("processes", v.processes);
 }
 

@@ -78,11 +78,11 @@ class Inquirer {
   }
 
   // Null if a limit forbids it.
-  const Trial* run(Trial planned) {
+  const Trial* run(Trial planned, TrialClock::time_point own_deadline = TrialClock::time_point::max()) {
     if (!may_run_another()) return nullptr;
     Trial& trial = inquiry_.trials.emplace_back(std::move(planned));
     std::fputs(printable(fmt::format("Trial {}, {}: ", inquiry_.trials.size(), trial_title(trial))).c_str(), stderr);
-    runner_.run(trial, deadline_);
+    runner_.run(trial, std::min(deadline_, own_deadline));
     if (trial.outcome == Outcome::stopped) note_if_halted();
     if (trial.watching != Watching::fence) compare_with_first_failure(trial);
     std::fputs((printable(outcome_phrase(trial)) + "\n").c_str(), stderr);
@@ -112,7 +112,11 @@ class Inquirer {
 
   // A job may behave otherwise once the fence has moved its tensors, and an old driver allows no fence.
   void compare_neighbours() {
-    const Trial* trial = run({.invocation = unchanged_, .watching = Watching::neighbours});
+    // Its waits never end if a kernel waits for the host.
+    constexpr double kMostSlowdown = 20;
+    const std::chrono::seconds patience(60 + static_cast<int64_t>(kMostSlowdown * inquiry_.first_failure->seconds));
+    const Trial* trial =
+        run({.invocation = unchanged_, .watching = Watching::neighbours}, TrialClock::now() + patience);
     const bool has_verdict = trial != nullptr && trial->diagnosis;
     if (has_verdict && overwritten_argument(trial->diagnosis->snapshot()) != nullptr) inquiry_.overwrite = trial;
   }

@@ -90,6 +90,12 @@ def test_an_exception_is_seen_with_no_descriptor_free_and_none_is_closed(tmp_pat
     assert report(saved)["verdict"]["rule"] == "setup/open-files"
 
 
+def test_an_exit_with_no_descriptor_free_keeps_its_status_under_thread_sanitizer(tmp_path):
+    (tmp_path / "app.c").write_text("#include <unistd.h>\nint main(void) { while (dup(1) >= 0) {} return 3; }")
+    Workshop(tmp_path, needs=[]).build("clang -fsanitize=thread app.c -o app")
+    assert recorded("prlimit", "--nofile=64", "setarch", "-R", tmp_path / "app").returncode == 3
+
+
 HIDES_ITS_TEXT = """import ctypes, sys
 class Full(Exception):
     def __str__(self):

@@ -1,13 +1,14 @@
 """What plain `run` makes of tensors and launches, on a simulated GPU. fixtures/endings has the same from a real one."""
 
 import json
+import lzma
 import os
 import signal
 import subprocess
 import sys
 
 import pytest
-from helpers import CUDA_WHY, TIMEOUT, Workshop, json_in, recorded, report, run
+from helpers import CUDA_WHY, FIXTURES, TIMEOUT, Workshop, json_in, recorded, report, run
 from runner import cuda_roots, dependency
 from simulated_gpu import SOURCES, command_for, environment
 
@@ -104,6 +105,11 @@ def test_a_tensor_that_the_host_reads_has_its_own_line_and_not_its_blocks(gpu):
     assert f"(512 bytes), allocated in jobs.py:{line} " in told(diagnosis)
 
 
+def test_new_code_at_the_address_of_freed_code_has_its_own_line(gpu):
+    (diagnosis,) = job("redefined", gpu).reports
+    assert "launched in cell39.py:1 (cell39)" in diagnosis["verdict"]["summary"]
+
+
 def test_the_victim_of_an_overrun_is_only_a_lead(gpu):
     verdict = job("neighbour", gpu).reports[0]["verdict"]
     assert verdict["confidence"] == "possible"
@@ -137,11 +143,20 @@ def test_an_abort_after_the_exception_is_not_told_again(gpu):
     assert (result.returncode, [each["ending"] for each in result.reports]) == (-signal.SIGABRT, ["exception"])
 
 
-@pytest.mark.parametrize(
-    ("name", "status"), [("late_dump", -signal.SIGABRT), ("late_dump_in_worker", -signal.SIGABRT), ("healthy", 0)]
-)
-def test_with_dumps_on_an_exit_waits_for_a_fault_that_the_driver_notices_late(name, status, gpu):
+@pytest.mark.parametrize("name", ["late_dump", "late_dump_in_worker", "late_dump_and_quick_exit", "healthy"])
+def test_with_dumps_on_an_exit_waits_for_a_fault_that_the_driver_notices_late(name, gpu):
+    status = 0 if name == "healthy" else -signal.SIGABRT
     assert job(name, gpu, ["--kernel-faults"], CUDA_ENABLE_COREDUMP_ON_EXCEPTION="").returncode == status
+
+
+def test_the_dump_of_an_ended_kernel_claims_no_launch_or_buffer_that_it_does_not_show(gpu, tmp_path):
+    (tmp_path / "dump").write_bytes(lzma.decompress((FIXTURES / "endings/kernel-ended/dump.xz").read_bytes()))
+    variables = {"CUDA_ENABLE_COREDUMP_ON_EXCEPTION": "", "REAL_DUMP": str(tmp_path / "dump")}
+    (in_loop,) = job("ended_in_loop", gpu, ["--kernel-faults"], **variables).reports
+    assert ("ended_in_loop" in blamed_line(in_loop), in_loop["kernel"]["arguments"]) == (True, [])
+    (unseen,) = job("ended_unseen", gpu, ["--kernel-faults"], **variables).reports
+    assert (blamed_line(unseen), told(unseen).startswith("The kernel clear_row")) == ("", True)
+    assert "No recorded launch fits" in " ".join(unseen["missing"])
 
 
 def test_the_drivers_own_output_is_unchanged(gpu):

@@ -28,7 +28,8 @@ Wait endless(WaitKind kind) { return {kind, true}; }
 Wait changed(Wait wait, void (*change)(Wait&)) { return change(wait), wait; }
 const Wait kAsleep{WaitKind::sleep};
 const Wait kAbandoned = changed(held_by(7), [](Wait& it) { it.holder_is_gone = true; });
-const Wait kBehindReader{.kind = WaitKind::rwlock, .is_endless = true, .object = 0x5000, .readers = 1};
+const Wait kBehindReader{
+    .kind = WaitKind::rwlock, .is_endless = true, .object = 0x5000, .readers = 1, .readers_are_threads = true};
 const Wait kFullPipe{.kind = WaitKind::pipe_write, .is_endless = true, .processes = {50}};
 const Waiting kInStream{"libcuda.so.1! libcudart.so!cudaStreamSynchronize app!main", std::nullopt};
 const Waiting kInCollective{"libmpi.so!MPI_Allreduce app!main", std::nullopt};
@@ -63,6 +64,10 @@ std::vector<RuleCase> stall_cases() {
        stalled({{"app!main", kBehindReader}, {"app!work", held_by(100)}, {"app!scan", kAsleep}})},
       {"hang/reader-deadlock", likely, stalled({{"app!main", kBehindReader}, {"app!pool", endless(WaitKind::futex)}}),
        stalled({{"app!main", changed(kBehindReader, [](Wait& it) { it.is_endless = false; })}})},
+      {"hang/reader-deadlock", likely, stalled({{"app!main", kBehindReader}}),
+       stalled({{"app!main", kBehindReader}, {"app!convert", endless(WaitKind::child)}})},
+      {"hang/reader-deadlock", likely, stalled({{"app!main", kBehindReader}}),
+       stalled({{"app!main", changed(kBehindReader, [](Wait& it) { it.readers_are_threads = false; })}})},
       {"hang/inherited-lock", certain, forked(stalled({{"app!main", kAbandoned}})),
        forked(stalled({{"app!main", held_by(101)}, {"app!work", kAsleep}}))},
       {"hang/abandoned-lock", certain, stalled({{"app!main", kAbandoned}}), stalled({{"app!main", held_by(7)}})},

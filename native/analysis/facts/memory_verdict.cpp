@@ -38,7 +38,7 @@ bool is_setting_up(const Scene& scene, const MemoryShortage& shortage) {
 
 bool piles_up(const TensorPlace& place) {
   const bool loops_over_layers = place.loop && is_one_of(place.loop->function, {"forward", "__call__", "__init__"});
-  const uint64_t needed = place.is_in_model ? kPassesOfModelLeak : kPassesOfOtherLeak;
+  const uint64_t needed = place.is_in_model || place.are_weights ? kPassesOfModelLeak : kPassesOfOtherLeak;
   return place.passes >= needed && place.is_still_growing && !loops_over_layers && !place.made.is_in_backward_pass;
 }
 

@@ -136,9 +136,6 @@ std::vector<const ThreadActivity*> Stall::held_up_with(const ThreadActivity& wai
 }
 
 bool Stall::all_threads_wait_forever() const {
-  const auto waits_on_others = [](const ThreadActivity& thread) {
-    return thread.waits_forever() && has(std::array{lock, Obstacle::join, condition, gil}, thread.obstacle);
-  };
   // Libraries keep threads that sleep or poll for ever. Those will not wake the program's.
   const auto is_idle_helper = [](const ThreadActivity& thread) {
     if (thread.frames.empty() || thread.runs_user_code() || thread.runs_generated_code()) return false;
@@ -147,11 +144,11 @@ bool Stall::all_threads_wait_forever() const {
   // A thread that is being joined is no mere helper: when its timeout comes it may end.
   const auto joins_one_that_may_end = [&](const ThreadActivity& thread) {
     const ThreadActivity* joined = thread.obstacle == Obstacle::join ? holder_for(thread) : nullptr;
-    return joined != nullptr && !waits_on_others(*joined);
+    return joined != nullptr && !joined->waits_for_other_threads();
   };
-  if (!waits_on_others(*main) || joins_one_that_may_end(*main)) return false;
-  return std::ranges::all_of(threads,
-                             [&](const ThreadActivity& it) { return waits_on_others(it) || is_idle_helper(it); });
+  if (!main->waits_for_other_threads() || joins_one_that_may_end(*main)) return false;
+  return std::ranges::all_of(
+      threads, [&](const ThreadActivity& it) { return it.waits_for_other_threads() || is_idle_helper(it); });
 }
 
 int interest_of(Obstacle obstacle) {

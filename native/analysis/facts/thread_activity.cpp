@@ -141,6 +141,13 @@ bool ThreadActivity::is_callback() const {
   });
 }
 
+bool ThreadActivity::waits_for_other_threads() const {
+  using enum Obstacle;
+  if (!waits_forever()) return false;
+  const bool may_be_held_elsewhere = wait->kind == WaitKind::rwlock && !wait->holder && !wait->readers_are_threads;
+  return !may_be_held_elsewhere && has(std::array{lock, Obstacle::join, condition, gil}, obstacle);
+}
+
 bool ThreadActivity::runs_user_code() const {
   return place != nullptr && (place->role == Role::python || is_own_code(*place));
 }

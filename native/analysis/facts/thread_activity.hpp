@@ -28,6 +28,7 @@ struct ThreadActivity {
   bool runs_user_code() const;       // It runs Python or the user's own code, unlike a library's helper.
   bool runs_generated_code() const;  // As a Java thread does, whose own frames are in no file.
   bool waits_forever() const { return is_still && wait != nullptr && wait->is_endless; }
+  bool waits_for_other_threads() const;  // For ever, and nothing outside the process can end that.
   bool is_on_lock_or_gil() const { return obstacle == Obstacle::lock || obstacle == Obstacle::gil; }
   bool waits_for_gpu_or_ranks() const { return obstacle == Obstacle::gpu || obstacle == Obstacle::collective; }
   bool is_exiting() const;

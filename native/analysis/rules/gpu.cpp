@@ -27,7 +27,7 @@ void act_on_xid(const Scene& scene, Advice& advice) {
   advice.fixes.insert(advice.fixes.begin(), actions.begin(), actions.end());
 }
 
-bool has_suspects(const Scene& scene) { return scene.snapshot.gpu_work && !scene.snapshot.gpu_work->suspects.empty(); }
+bool has_suspects(const Scene& scene) { return !narrow_suspects(scene.snapshot).suspects.empty(); }
 
 bool asked_for_dump(const Scene& scene) { return scene.snapshot.recording && scene.snapshot.recording->asked_for_dump; }
 

@@ -57,7 +57,7 @@ inline bool has_other_thread_where(const Scene& scene, auto predicate) {
   const ThreadActivity& writer = chain_of(scene).end();
   const std::vector<const ThreadActivity*> behind = scene.stall->held_up_with(writer);
   return std::ranges::any_of(scene.stall->threads, [&](const ThreadActivity& it) {
-    const bool is_programs = it.runs_user_code() || it.runs_generated_code() || !it.is_still;
+    const bool is_programs = it.frames.empty() || it.runs_user_code() || it.runs_generated_code() || !it.is_still;
     return &it != &writer && !has(behind, &it) && is_programs && predicate(it);
   });
 }
@@ -65,10 +65,10 @@ inline bool has_other_thread_where(const Scene& scene, auto predicate) {
 // glibc counts a lock's readers, but does not say who they are.
 inline Answer readers_wait_for_writer(const Scene& scene) {
   const ThreadActivity& writer = chain_of(scene).end();
-  if (!writer.waits_forever() || writer.wait->readers == 0) return false;
-  const auto may_let_go = [](const ThreadActivity& it) { return !it.waits_forever(); };
+  if (!writer.waits_for_other_threads() || writer.wait->readers == 0 || !writer.wait->object) return false;
+  const auto may_let_go = [](const ThreadActivity& it) { return !it.waits_for_other_threads(); };
   return yes_if(!has_other_thread_where(scene, may_let_go), inferred,
-                "No thread of the program is running, or in a wait that has a timeout, so no reader will let go.");
+                "Every thread of the program waits for another, with no timeout, so no reader will let go.");
 }
 
 inline Answer cycle_includes_callback(const Scene& scene) {

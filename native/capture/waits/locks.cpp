@@ -98,6 +98,7 @@ SeenWait read_rwlock(const Process& process, const ThreadState& waiter, const Fu
   SeenWait wait = wait_for_lock(process, WaitKind::rwlock, lock);
   set_holder(process, waiter, futex, lock + kRwlockWriter, wait);
   if (!wait.holder) wait.readers = static_cast<int>(process.get<uint32_t>(lock).value_or(0) >> kRwlockReaderShift);
+  wait.readers_are_threads = wait.readers > 0 && futex.is_private();
   return wait;
 }
 

@@ -101,7 +101,10 @@ bool add_launches(const Process& process, const RecordReader& reader, const Even
   if (has_faulted) {
     add_suspects(process, reader.record(), log, dump, snapshot);
     note_nameless_kernels(snapshot);
-    return !snapshot.gpu_work->suspects.empty();
+    const auto fits = [&](const Suspect& it) {
+      return dump == nullptr || dump->symbol.empty() || it.kernel.name == dump->kernel.name;
+    };
+    return std::ranges::any_of(snapshot.gpu_work->suspects, fits);
   }
   if (auto refused = find_refused_launch(log)) snapshot.gpu_work = GpuWork{.refused = std::move(refused)};
   return false;

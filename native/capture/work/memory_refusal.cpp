@@ -73,7 +73,7 @@ void share_unused_part(const LoggedTensor& block, std::span<const LoggedTensor> 
   for (const LoggedTensor& tensor : inside) tallies.of(tensor).pinned_bytes += unused / inside.size();
 }
 
-// Module's methods that move, cast and load the weights. They are in the same file as the one that calls the model.
+// Module's methods that move, cast and load the weights.
 bool is_for_weights(const Event& event) {
   return std::ranges::any_of(event.thread.python, [](const SourceLine& call) {
     return call.file.ends_with("/torch/nn/modules/module.py") &&
@@ -85,8 +85,7 @@ bool is_for_weights(const Event& event) {
 std::vector<uint64_t> times_of_launches_in_models(const WorkReader& work) {
   std::vector<uint64_t> times;
   for (const LoggedOperation& each : work.queued()) {
-    const bool is_in_model = each.kind == record::OperationKind::launch && work.site(each.site).is_in_model != 0;
-    if (is_in_model && !is_for_weights(work.event_at(each.site, each.time))) times.push_back(each.time);
+    if (each.kind == record::OperationKind::launch && work.site(each.site).is_in_model != 0) times.push_back(each.time);
   }
   return times;
 }

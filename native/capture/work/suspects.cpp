@@ -6,6 +6,7 @@
 #include "recorder/dump_settings.hpp"
 #include "support/names.hpp"
 #include "support/path.hpp"
+#include "support/text.hpp"
 #include "system/file.hpp"
 
 namespace cuda_why {
@@ -13,6 +14,9 @@ namespace {
 
 constexpr size_t kMostSuspects = 8;
 constexpr size_t kMostLaunchesCompared = 65'536;
+constexpr std::string_view kArgumentsNotKnown =
+    "The kernel had just been launched with several sets of arguments, and the dump does not show with which it "
+    "faulted.";
 
 // Oldest first. Of a graph's many replays, only the first and the last are opened.
 std::vector<LoggedLaunch> launches_where(const LaunchLog& log, auto is_wanted) {
@@ -92,6 +96,7 @@ struct Lead {
   Suspect suspect;
   bool has_freed_memory = false;
   bool is_named_by_dump = false;
+  bool has_other_arguments = false;  // In another launch from that place.
 
   auto suspicion() const {
     return std::tuple(is_named_by_dump, suspect.assertion == AssertionMatch::name,
@@ -127,6 +132,8 @@ std::vector<Lead> leads_among(const std::vector<LoggedLaunch>& unfinished, const
     }
     Lead& earlier = leads[known->second];
     lead.suspect.count = ++earlier.suspect.count;
+    earlier.has_other_arguments |= earlier.launch->operation.bytes != launch.operation.bytes;
+    lead.has_other_arguments = earlier.has_other_arguments;
     if (lead.suspicion() > earlier.suspicion()) earlier = std::move(lead);
   }
   std::ranges::stable_sort(leads, std::greater{}, &Lead::suspicion);
@@ -174,6 +181,11 @@ void add_suspects(const Process& process, const record::Record& record, const La
   for (Lead& lead : leads) {
     lead.suspect.kernel = log.describe_kernel(*lead.launch);
     lead.suspect.launch = log.describe_launch(*lead.launch);
+    // Most of those launches did finish well, so the first is no more likely than any other.
+    if (lead.is_named_by_dump && lead.has_other_arguments && !lead.has_freed_memory) {
+      lead.suspect.kernel.arguments.clear();
+      add_once(snapshot.gaps, std::string(kArgumentsNotKnown));
+    }
     work.suspects.push_back(std::move(lead.suspect));
   }
 

@@ -17,6 +17,9 @@
 #include "recorder/record/notes.hpp"
 #include "recorder/record/operations.hpp"
 
+// glibc's other name for clone. ThreadSanitizer takes a call by the usual one for a fork, and ends the process.
+extern "C" int __clone(int (*function)(void*), void* stack, int flags, void* argument, ...);
+
 namespace cuda_why::recorder {
 namespace {
 
@@ -116,7 +119,7 @@ bool converse(Connection& connection, const Greeting& greeting) {
   const uint64_t all_signals = UINT64_MAX;
   uint64_t blocked_before = 0;
   system_call(SYS_rt_sigprocmask, SIG_SETMASK, &all_signals, &blocked_before, kSignalSetSize);
-  clone(speak, stack.data() + stack.size(), CLONE_VM | CLONE_SIGHAND | CLONE_THREAD | CLONE_VFORK, &greeting);
+  __clone(speak, stack.data() + stack.size(), CLONE_VM | CLONE_SIGHAND | CLONE_THREAD | CLONE_VFORK, &greeting);
   system_call(SYS_rt_sigprocmask, SIG_SETMASK, &blocked_before, nullptr, kSignalSetSize);
 }
 

@@ -79,10 +79,16 @@ Source source_of_path(const char* path) {
   return has("/lib/python3") ? Source::framework : Source::own;
 }
 
-[[gnu::noinline]] Source source_of_name(const PythonLayout& layout, uint64_t name) {
+// Empty for a str that is not ASCII.
+template <uint64_t (*read)(uint64_t)>
+const char* ascii_of(const PythonLayout& layout, uint64_t text) {
   constexpr uint32_t kCompactAscii = 8 | 16;
-  const uint64_t state = read_carefully(name + layout.text_state) >> layout.text_kind_shift;
-  return (state & kCompactAscii) == kCompactAscii ? source_of_path(&at<char>(name + layout.ascii_data)) : Source::own;
+  const uint64_t state = read(text + layout.text_state) >> layout.text_kind_shift;
+  return (state & kCompactAscii) == kCompactAscii ? &at<char>(text + layout.ascii_data) : "";
+}
+
+[[gnu::noinline]] Source source_of_name(const PythonLayout& layout, uint64_t name) {
+  return source_of_path(ascii_of<read_carefully>(layout, name));
 }
 
 [[gnu::always_inline]] inline Source source_of(const PythonLayout& layout, uint64_t name) {
@@ -123,7 +129,7 @@ class Walk {
  private:
   void visit(uint64_t frame, uint64_t code, Source source) {
     if (stack_.depth == 0) stack_.is_own_statement = source == Source::own;
-    if (source == Source::module_call) leave_model();
+    if (source == Source::module_call && runs_model(code)) leave_model();
     const bool is_frameworks = source == Source::framework || source == Source::module_call;
     if (is_frameworks) {
       if (stack_.depth < kInnermostKept) keep(stack_.depth, frame, code);
@@ -141,6 +147,11 @@ class Walk {
     } else if (is_wanted && stack_.depth <= last_place) {
       keep(stack_.depth, frame, code);
     }
+  }
+
+  // __call__, _call_impl and the like. That file's other methods move, load or initialise the weights.
+  bool runs_model(uint64_t code) const {
+    return std::strstr(ascii_of<read>(layout_, read(code + layout_.name)), "_call_") != nullptr;
   }
 
   // All the frames so far were inside a model.
@@ -170,16 +181,14 @@ bool is_python_running() {
 
 }  // namespace
 
-// It reads only the frames, and not their code objects. Even so most of its time would go to waiting for each frame,
-// to learn where the next is. But they mostly lie where they did the last time, so those places are fetched all at
-// once.
+// Much of its time would go to waiting for each frame, to learn where the next is. But they mostly lie where they did
+// the last time, so those places are fetched all at once.
 uint64_t fingerprint_of_python_stack() {
   static constinit thread_local std::array<uint64_t, 48> last_frames{};
   static constinit thread_local size_t last_depth = 0;
   if (has_failed || good_walks.load(std::memory_order_relaxed) < kTrialWalks) return kNoFingerprint;
   const uint64_t previous_frame = known_layout.previous_frame;
   const uint64_t position = known_layout.position;
-  const uint64_t code = known_layout.code;
   for (const uint64_t frame : std::span(last_frames).first(last_depth)) {
     __builtin_prefetch(&at<char>(frame + previous_frame));
     __builtin_prefetch(&at<char>(frame + position));
@@ -192,7 +201,12 @@ uint64_t fingerprint_of_python_stack() {
   size_t depth = 0;
   for (; frame != 0 && depth < kMostFrames; ++depth, frame = read_trusting(frame + previous_frame)) {
     if (depth < last_frames.size()) last_frames[depth] = frame;
-    const uint64_t call = std::rotl(read_trusting(frame + code), 24) ^ read_trusting(frame + position);
+    if (known_layout.is_marker(static_cast<uint8_t>(read_trusting(frame + known_layout.entry_mark)))) continue;
+    const uint64_t code = untagged(read_trusting(frame + known_layout.code));
+    if (code == 0 || read_trusting(code + kObjectType) != reinterpret_cast<uint64_t>(PyCode_Type)) break;
+    // The name tells new code from code that was freed at the same address.
+    const uint64_t name = read_trusting(code + known_layout.name);
+    const uint64_t call = std::rotl(code, 24) ^ std::rotl(name, 40) ^ read_trusting(frame + position);
     fingerprint = std::rotl(fingerprint, 7) + spread(call);
   }
   last_depth = std::min(depth, last_frames.size());

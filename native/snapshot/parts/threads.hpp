@@ -63,6 +63,7 @@ struct Wait {
   std::optional<int> holder;            // The thread that has the lock, or is being joined.
   bool holder_is_gone = false;          // The process has no such thread.
   int readers = 0;                      // That hold a read-write lock. Who they are is not kept.
+  bool readers_are_threads = false;     // Of this process: the lock is not shared with others.
   std::vector<int> processes;           // The child, those at the other end of the pipe, or the file lock's holders.
 };
 

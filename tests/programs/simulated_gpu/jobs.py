@@ -4,6 +4,7 @@ import atexit
 import contextlib
 import ctypes
 import os
+import shutil
 import sys
 import threading
 
@@ -51,7 +52,7 @@ def many_shards():
     shards = []
     while True:
         shards.append(Model(1).cuda(1024 * MIB))
-        torch.add(shards[-1].weights, 512)
+        shards[-1].apply(lambda shard: torch.add(shard.weights, 512))
 
 
 def full_pool():
@@ -303,6 +304,46 @@ def late_dump(end=lambda: ctypes.CDLL(None).exit(0)):
     torch.synchronize()
     driver.simulate_late_dump()
     end()
+
+
+def late_dump_and_quick_exit():
+    late_dump(lambda: ctypes.CDLL(None).quick_exit(0))
+
+
+def ended_in_loop():
+    tensors = [torch.zeros(4096), torch.zeros(512)]
+    for each in tensors:
+        torch.launch("_Z9clear_rowPf", each)  # ended_in_loop
+        torch.synchronize()
+    abort_with_dump()
+
+
+def ended_unseen():
+    torch.launch("scale", torch.zeros(512))
+    abort_with_dump()
+
+
+def function_named(name):
+    scope = {"torch": torch}
+    exec(compile(f"def {name}(x): torch.index(x, x)", f"/notebook/{name}.py", "exec"), scope)
+    return scope.pop(name)
+
+
+def redefined():
+    """Each function is freed before the next is made, which then gets its address."""
+    x = torch.zeros(4096)
+    for number in range(40):
+        cell = None
+        cell = function_named(f"cell{number}")
+        torch.synchronize()
+        cell(x)
+    torch.fault(710)
+    torch.synchronize()
+
+
+def abort_with_dump():
+    shutil.copy(os.environ["REAL_DUMP"], os.environ["CUDA_COREDUMP_FILE"].replace("%p", str(os.getpid())))
+    os.abort()
 
 
 def late_dump_in_worker():

@@ -11,5 +11,8 @@ class Module:
         self.weights = torch.Tensor(size)
         return self
 
+    def apply(self, function):
+        function(self)
+
     def cuda(self, size):
         return self._apply(size)
