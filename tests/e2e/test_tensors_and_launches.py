@@ -36,6 +36,8 @@ def told(diagnosis):
         ("kept_activations", "out-of-memory/leak", "autograd graph"),
         ("kept_models", "out-of-memory/leak", "Each turn puts another model on the GPU"),
         ("long_input", "out-of-memory/unusual-request", "256 times its usual 128.00 MiB"),
+        ("mixed_sizes", "out-of-memory/unusual-request", "256 times the largest of its 20 requests before"),
+        ("page_table", "gpu-fault/exception", "check that input's values"),
         ("growing", "out-of-memory/growing-request", "asks for more each time"),
         ("fragments", "out-of-memory/fragmented", "pinned by 20.00 MiB in 5 tensors"),
         ("bad_index", "gpu-fault/assertion", "only this one has the assertion"),

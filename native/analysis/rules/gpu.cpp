@@ -94,6 +94,10 @@ void explain_exception(const Scene& scene, Advice& advice) {
   } else if (fault != nullptr) {
     advice.fixes.change_code("{}", has_line ? fault->check : replace_all(fault->check, "on that line", "in it"));
   }
+  const auto was_filled_before = [](const KernelArgument& it) { return it.last_use.has_value(); };
+  if (is_address_fault(kernel) && std::ranges::count_if(kernel.arguments, was_filled_before) > 1)
+    advice.fixes.change_code(
+        "If it takes an index from one of its inputs, check that input's values: the kernel may be right.");
   if (!has_line && !kernel.is_inferred) advice.fixes.add(remedy::kBuildWithLineInfo);
   doubt_if_neighbour_overran(scene, advice);
   if (fence_may_have_misaligned_it(scene).is_yes()) advice.next_step = remedy::kFenceWithUsualAlignment;

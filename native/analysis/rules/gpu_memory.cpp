@@ -77,13 +77,22 @@ void explain_growing_request(const Scene& scene, Advice& advice) {
 
 void explain_unusual_request(const Scene& scene, Advice& advice) {
   const EarlierRequests& earlier = scene.snapshot.memory_refusal->earlier;
-  const uint64_t usual = std::max<uint64_t>(earlier.usual_size, 1);
   const uint64_t request = scene.memory->request;
-  advice.summary = fmt::format(
-      "{} asked for {}, which is {:.0f} times its usual {}. None of its {} before was above {}, and nothing had piled "
-      "up.",
-      capitalised(culprit(scene)), memory_size(request), static_cast<double>(request) / static_cast<double>(usual),
-      memory_size(usual), count_of(earlier.count, "request"), memory_size(earlier.largest_size));
+  const auto times = [&](uint64_t size) {
+    return static_cast<double>(request) / static_cast<double>(std::max<uint64_t>(size, 1));
+  };
+  // A line that calls a whole model asks for all sorts of sizes, and none of them is its usual one.
+  constexpr uint64_t kMostSpread = 16;
+  const bool has_usual_size = earlier.usual_size >= earlier.largest_size / kMostSpread;
+  const std::string requests = count_of(earlier.count, "request");
+  const std::string comparison =
+      has_usual_size ? fmt::format("{:.0f} times its usual {}. None of its {} before was above {}, and nothing",
+                                   times(earlier.usual_size), memory_size(earlier.usual_size), requests,
+                                   memory_size(earlier.largest_size))
+                     : fmt::format("{:.0f} times the largest of its {} before, {}. Nothing",
+                                   times(earlier.largest_size), requests, memory_size(earlier.largest_size));
+  advice.summary = fmt::format("{} asked for {}, which is {} had piled up.", capitalised(culprit(scene)),
+                               memory_size(request), comparison);
   advice.fixes.change_code(
       "Look at the shapes of this step's input: it is much larger than the others. Truncate, split or skip such "
       "inputs.");

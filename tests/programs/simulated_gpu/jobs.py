@@ -71,6 +71,17 @@ def long_input():
         torch.zeros(32768 * MIB if step == 40 else 128 * MIB)  # long_input
 
 
+def mixed_sizes():
+    for size in [512, 512, 512, 128 * MIB] * 5 + [32768 * MIB]:
+        torch.zeros(size)  # mixed_sizes
+
+
+def page_table():
+    torch.launch("gather", torch.zeros(4096), torch.zeros(512))  # page_table
+    torch.fault()
+    torch.synchronize()
+
+
 def growing():
     whole = torch.zeros(MIB)
     while True:
