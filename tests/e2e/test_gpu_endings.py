@@ -62,6 +62,16 @@ def test_the_rank_that_went_wrong_is_the_one_that_is_saved_and_told(name):
     assert [report(ENDINGS / name / each)["process"]["rank"] for each in ("0.json.xz", "output.txt")] == [1, 1]
 
 
+def test_a_triton_kernel_has_the_arguments_of_its_source_and_no_others():
+    assert len(report(ENDINGS / "large-table/0.json.xz")["kernel"]["arguments"]) == 2
+
+
+def test_torchvisions_own_copy_of_the_runtime_is_no_warning():
+    snapshot = ENDINGS / "kept-losses/0.json.xz"
+    assert "torchvision.libs/libcudart" in lzma.decompress(snapshot.read_bytes()).decode()
+    assert report(snapshot)["warnings"] == []
+
+
 def test_the_manual_lists_every_sample():
     table = (ROOT / "docs/samples.md").read_text()
     assert [name for name in load("endings") if f"`{name}`" not in table] == []

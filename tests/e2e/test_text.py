@@ -388,3 +388,13 @@ def test_a_short_seeded_fuzzing_run(reader, pool, twice, tmp_path):
         ROOT / f"build-sanitize/bin/fuzz-{reader}", "-seed=1", "-runs=300", "-max_len=8000", tmp_path, cwd=tmp_path
     )
     assert result.returncode == 0, result.stderr[-3000:]
+
+
+def test_the_frames_of_a_binding_are_folded_unless_the_fault_is_in_them():
+    def shown(*names):
+        frames = "".join(f"#{n}  0x00007f000000{n}234 in {name} () from /app/ext.so\n" for n, name in enumerate(names))
+        return cuda_why("-", input="Program received signal SIGSEGV, Segmentation fault.\n" + frames)
+
+    binding = ["pybind11::detail::call_impl", "pybind11::cpp_function::dispatcher"]
+    assert "... 2 frames of the binding to Python" in shown("scale", *binding, "main")
+    assert "pybind11::cpp_function::dispatcher" in shown(*binding, "main")
