@@ -395,6 +395,6 @@ def test_the_frames_of_a_binding_are_folded_unless_the_fault_is_in_them():
         frames = "".join(f"#{n}  0x00007f000000{n}234 in {name} () from /app/ext.so\n" for n, name in enumerate(names))
         return cuda_why("-", input="Program received signal SIGSEGV, Segmentation fault.\n" + frames)
 
-    binding = ["pybind11::detail::call_impl", "pybind11::cpp_function::dispatcher"]
+    binding = ["pybind11::detail::call_impl", "pybind11::cpp_function::initialize"]
     assert "... 2 frames of the binding to Python" in shown("scale", *binding, "main")
-    assert "pybind11::cpp_function::dispatcher" in shown(*binding, "main")
+    assert "pybind11::cpp_function::initialize" in shown(*binding, "main")
