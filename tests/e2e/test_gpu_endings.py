@@ -1,5 +1,6 @@
 """Replays what scripts/gpu-endings saved on a real GPU, and reads its GPU core dumps beside cuda-gdb."""
 
+import json
 import lzma
 import os
 import re
@@ -20,6 +21,8 @@ from helpers import (
     run,
 )
 from runner import dependency, load
+
+from schemas import validated
 
 ENDINGS = FIXTURES / "endings"
 SAMPLES = {name: sample for name, sample in load("endings").items() if (ENDINGS / name).exists()}
@@ -49,6 +52,11 @@ def test_the_right_cause_line_and_story(name):
     diagnosis = report(ENDINGS / name / "0.json.xz")
     assert SAMPLES[name].objections(diagnosis) == []
     assert not re.search(r"cuda-why run -- ", str(diagnosis["verdict"]))
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_the_schema_lists_all_that_is_saved_on_a_gpu(name):
+    validated(json.loads(lzma.decompress((ENDINGS / name / "0.json.xz").read_bytes())))
 
 
 @pytest.mark.parametrize("name", SAMPLES)
