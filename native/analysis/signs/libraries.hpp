@@ -222,10 +222,11 @@ inline Answer has_several_runtimes(const Scene& scene) {
 inline Answer extra_runtimes_are_bundled_copies(const Scene& scene) {
   const auto is_plain = [](const Library* copy) { return file_name(copy).starts_with("libcudart.so"); };
   const std::vector<const Library*> copies = suspected_runtimes(scene);
-  const auto is_of_same_abi = [&](const Library* it) {
-    return runtime_abi(it->version) == runtime_abi(copies[0]->version);
+  const auto is_harmless_in_process = [&](const Library* copy) {
+    const bool is_in_wheel = contains(copy->path, ".libs/");  // Where auditwheel puts what it bundles.
+    return (is_plain(copy) || is_in_wheel) && runtime_abi(copy->version) == runtime_abi(copies[0]->version);
   };
-  const bool is_harmless = is_environment(scene.snapshot) || std::ranges::all_of(copies, is_of_same_abi);
+  const bool is_harmless = is_environment(scene.snapshot) || std::ranges::all_of(copies, is_harmless_in_process);
   return is_harmless && std::ranges::count_if(copies, is_plain) < 2;
 }
 
