@@ -18,9 +18,10 @@ PATIENCE = 100  # Seconds.
 
 def family(pid: int) -> list[int]:
     children = []
-    for path in Path(f"/proc/{pid}/task").glob("*/children"):
-        with contextlib.suppress(OSError):
-            children += path.read_text().split()
+    with contextlib.suppress(OSError):  # The process may end at any moment, and so may each thread.
+        for path in Path(f"/proc/{pid}/task").glob("*/children"):
+            with contextlib.suppress(OSError):
+                children += path.read_text().split()
     return [pid, *(each for child in children for each in family(int(child)))]
 
 

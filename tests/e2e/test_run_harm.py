@@ -109,14 +109,21 @@ def test_the_folder_for_dumps_goes_even_if_the_reporter_is_killed(tmp_path):
         "-c",
         "echo $CUDA_WHY_WATCHER; read go",
     ]
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment(TMPDIR=tmp_path)
-    ) as job:
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, env=environment(TMPDIR=tmp_path), **pipes) as job:
         reporter = int(job.stdout.readline())
-        wait_until(lambda: len(family(reporter)) > 1)
+        wait_until(lambda: any(map(is_guard, family(reporter)[1:])))
         os.kill(reporter, signal.SIGKILL)
         assert len(list(tmp_path.iterdir())) == 1
     wait_until(lambda: not any(tmp_path.iterdir()))
+
+
+def is_guard(child):
+    """The reporter's other children only try a system call, and keep its stderr."""
+    try:
+        return Path(f"/proc/{child}/fd/2").readlink() == Path(os.devnull)
+    except OSError:
+        return False
 
 
 def wait_until(condition):
