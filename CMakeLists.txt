@@ -27,6 +27,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)  # These misfire inside std::string and std::optional.
+  add_compile_options(--param=ggc-min-heapsize=1048576)  # Below 1 GiB, collecting its garbage only costs g++ time.
 endif()
 
 if(CUDA_WHY_WERROR)

@@ -18,16 +18,12 @@ endfunction()
 
 # Parsing these headers takes over a second in every layer, so it is done once. ccache cannot cache what uses them, and
 # scripts/lint builds without them, which shows a missing #include.
-# With them, g++ 12 at -O3 gives false warnings inside std::string.
-if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_BUILD_TYPE STREQUAL Release AND CUDA_WHY_WERROR)
-  set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON)
-endif()
 if(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   file(CONFIGURE OUTPUT common_headers.cpp CONTENT "")
   add_library(common_headers STATIC ${CMAKE_CURRENT_BINARY_DIR}/common_headers.cpp)
   target_link_libraries(common_headers PRIVATE deps::fmt)
-  target_precompile_headers(common_headers PRIVATE <algorithm> <array> <filesystem> <functional> <map> <memory> <optional>
-                            <set> <span> <string> <string_view> <unordered_map> <vector> <fmt/core.h>)
+  target_precompile_headers(common_headers PRIVATE <algorithm> <array> <chrono> <filesystem> <functional> <map> <memory>
+                            <optional> <set> <span> <string> <string_view> <unordered_map> <vector> <fmt/core.h>)
 endif()
 
 # layer(FOLDER USES target... [EMBEDS glob...]) makes a static library of a folder.

@@ -56,8 +56,12 @@ if(CMAKE_BUILD_TYPE STREQUAL Release AND CMAKE_CXX_FLAGS_RELEASE MATCHES "-O[23]
   foreach(target IN ITEMS system snapshot knowledge decode gpu capture input analysis_facts analysis_job analysis_words
                           analysis_signs analysis_rules analysis_verdict redact report batch run trials cuda_why cuda-why)
     target_compile_options(${target} PRIVATE -O1)
-    set_target_properties(${target} PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)  # Those are made with other flags.
   endforeach()
+  # Precompiled headers fit one level of optimisation, so they go to the larger group.
+  if(TARGET common_headers)
+    target_compile_options(common_headers PRIVATE -O1)
+    set_target_properties(support target elf stream trace PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
+  endif()
 endif()
 
 # The build folder is laid out as an installation is, so the command finds its parts in the same way.

@@ -14,6 +14,8 @@ from runner import dependency
 
 SUBCOMMANDS = ["frames", "libs", "handles", "batch", "run", "try", "check", "gdb", "explain"]
 BUILD_TIME = 2400
+# Optimising the two long builds takes minutes more. An empty CMAKE_ARGS tests them just as they are shipped.
+CMAKE_ARGS = os.environ.get("CMAKE_ARGS", "-DCMAKE_CXX_FLAGS_RELEASE=-O0")
 
 
 def succeed(*command, **options):
@@ -25,7 +27,7 @@ def succeed(*command, **options):
 def build(*command, **variables):
     """At the lowest priority, so that it takes the time that other tests leave. Up to two run at once."""
     jobs = max(2, len(os.sched_getaffinity(0)) // 2)
-    env = environment(CMAKE_BUILD_PARALLEL_LEVEL=str(jobs), **variables)
+    env = environment(CMAKE_BUILD_PARALLEL_LEVEL=str(jobs), CMAKE_ARGS=CMAKE_ARGS, **variables)
     succeed("nice", "-n", "19", *command, timeout=BUILD_TIME, env=env)
 
 
@@ -36,10 +38,8 @@ def pip_install(folder, requirement, **variables):
 
 
 def build_wheel(folder):
-    """Optimising it would take three minutes more. An empty CMAKE_ARGS tests the very wheel that is shipped."""
     dependency("wheel_toolchain")
-    options = os.environ.get("CMAKE_ARGS", "-DCMAKE_CXX_FLAGS_RELEASE=-O0")
-    build(ROOT / "scripts/build-wheel", folder, CMAKE_ARGS=options)
+    build(ROOT / "scripts/build-wheel", folder)
     return next(folder.glob("*-py3-none-manylinux_2_28_x86_64.whl"))
 
 
