@@ -1,6 +1,7 @@
 #include "run/reporter.hpp"
 
 #include <chrono>
+#include <csignal>
 
 #include "capture/targets/proc_files.hpp"
 #include "run/examine_caller.hpp"
@@ -99,7 +100,7 @@ class Reporter {
       if (ranks_.watch(caller->pid)) caller->confirm_rank();
       return;
     }
-    if (caller->greeting.occasion == Occasion::timeout) return look_for_absent_rank();
+    if (caller->greeting.occasion == Occasion::timeout) return look_for_absent_rank(TimeoutLook::Cue::new_timeout);
     const bool may_live_on = caller->greeting.occasion == Occasion::handled_termination;
     if (may_live_on) ranks_.note_sigterm(caller->pid);
     if (caller->greeting.occasion == Occasion::work_after_fault) return examine(*caller);
@@ -208,13 +209,16 @@ class Reporter {
     workers_.start({.subject = fmt::format("process {}", due.front().pid), .work = work, .when_done = release});
   }
 
-  void look_for_absent_rank() {
-    if (!watch_ || !watch_->has_reported_stall()) timeout_look_.start(ranks_.processes());
+  void look_for_absent_rank(TimeoutLook::Cue cue) {
+    if (!watch_ || !watch_->has_reported_stall()) timeout_look_.start(ranks_.processes(), cue);
   }
 
   void add_failure(ProcessFailure failure) {
     if (failure.has_near_miss || failure.went_on) has_near_miss_ = true;
-    if (failure.has_timed_out) look_for_absent_rank();
+    if (failure.has_timed_out) {
+      const bool has_aborted = failure.signal == SIGABRT;
+      look_for_absent_rank(has_aborted ? TimeoutLook::Cue::watchdogs_abort : TimeoutLook::Cue::new_timeout);
+    }
     if (!failure.has_vanished)
       failures_.drop([&](const ProcessFailure& it) { return it.pid == failure.pid && it.went_on && !it.is_reported; });
     failures_.add(std::move(failure));

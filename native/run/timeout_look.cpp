@@ -31,9 +31,10 @@ std::vector<ProcessFailure> look_at_ranks(int command, int reporter, const std::
 
 }  // namespace
 
-void TimeoutLook::start(std::vector<int> ranks) {
-  // A job that has lived on for so long has got over that timeout.
-  if (Clock::now() > last_look_ + kLongestWayOut) failures_.drop(&ProcessFailure::was_only_looked_at);
+void TimeoutLook::start(std::vector<int> ranks, Cue cue) {
+  // A new timeout so long after the last one shows that the job got over that.
+  const bool is_look_outdated = cue == Cue::new_timeout && Clock::now() > last_look_ + kLongestWayOut;
+  if (is_look_outdated) failures_.drop(&ProcessFailure::was_only_looked_at);
   // Once a rank has failed by itself, where the others stand explains nothing.
   const auto settles_it = [](const ProcessFailure& it) {
     return !it.is_reported && (it.was_only_looked_at || it.has_failed_itself);

@@ -12,10 +12,13 @@ namespace cuda_why {
 
 class TimeoutLook {
  public:
+  // However late a watchdog aborts, it does so for the timeout that it last logged.
+  enum class Cue { new_timeout, watchdogs_abort };
+
   TimeoutLook(int command, const RunOptions& options, Workers& workers, Failures& failures)
       : command_(command), options_(options), workers_(workers), failures_(failures) {}
 
-  void start(std::vector<int> ranks);             // Unless this job's ranks have been looked at.
+  void start(std::vector<int> ranks, Cue cue);    // Unless this job's ranks have been looked at.
   void afterwards(std::function<void()> action);  // At once, unless the look is being taken.
 
  private:
