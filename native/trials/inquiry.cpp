@@ -54,7 +54,7 @@ class Inquirer {
     if (inquiry_.bad_access() != nullptr) return;
 
     Plan plan = plan_for(*inquiry_.clearest_failure);
-    inquiry_.not_tried = std::move(plan.not_tried);
+    for (const std::string& reason : plan.not_tried) inquiry_.not_tried.add("{}", reason);
     for (Candidate& candidate : plan.candidates) {
       if (inquiry_.cure != nullptr || inquiry_.unproven != nullptr) return;
       if (may_run_another()) {
@@ -117,8 +117,11 @@ class Inquirer {
     const std::chrono::seconds patience(60 + static_cast<int64_t>(kMostSlowdown * inquiry_.first_failure->seconds));
     const Trial* trial =
         run({.invocation = unchanged_, .watching = Watching::neighbours}, TrialClock::now() + patience);
-    const bool has_verdict = trial != nullptr && trial->diagnosis;
-    if (has_verdict && overwritten_argument(trial->diagnosis->snapshot()) != nullptr) inquiry_.overwrite = trial;
+    if (trial == nullptr) return;
+    if (trial->outcome == Outcome::stopped)
+      inquiry_.not_tried.add("The run that compares neighbouring tensors was {}, so it rules nothing out.",
+                             outcome_phrase(*trial));
+    if (trial->diagnosis && overwritten_argument(trial->diagnosis->snapshot()) != nullptr) inquiry_.overwrite = trial;
   }
 
   void run_unchanged() {

@@ -302,6 +302,18 @@ def test_a_neighbour_that_keeps_to_its_tensor_is_not_blamed(gpu):
     answer = tried_on_gpu("not_overwritten", gpu)
     assert "neighbours" in [trial["watched_by"] for trial in answer["trials"]]
     assert (answer["overruns"], answer["report"]["verdict"]["rule"]) == ([], "gpu-fault/assertion")
+    assert answer["not_tried"] == []
+
+
+def test_a_comparison_that_was_cut_short_is_said_to_rule_nothing_out(gpu, tmp_path):
+    stall = '[ -z "$CUDA_WHY_NEIGHBOURS" ] || { touch stalled; sleep 600; }'
+    job = f"{stall}; exec {sys.executable} {simulated_gpu.SOURCES}/jobs.py overwritten"
+    command = [CUDA_WHY, "try", "--json", "--", "sh", "-c", job]
+    with subprocess.Popen(command, cwd=tmp_path, env=simulated_gpu.environment(gpu), stdout=subprocess.PIPE) as process:
+        wait_until((tmp_path / "stalled").exists)
+        process.terminate()
+        answer = validated(json.loads(process.communicate(timeout=TIMEOUT)[0]))
+    assert "compares neighbouring tensors was stopped" in answer["not_tried"][0]
 
 
 def test_falling_back_to_the_cpu_is_no_cure(gpu):
