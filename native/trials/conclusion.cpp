@@ -139,7 +139,7 @@ void explain_quiet_fence(const Inquiry& inquiry, Conclusion& conclusion) {
     if (search->fence.alignment != 0 && search->outcome == Outcome::passed) closest = search;
   }
   if (closest == nullptr || !closest->coverage) return;
-  for (const std::string& sentence : coverage_sentences(*closest->coverage)) conclusion.notes.add("{}", sentence);
+  conclusion.notes.add_all(coverage_sentences(*closest->coverage));
 }
 
 void explain_overruns(const Inquiry& inquiry, Conclusion& conclusion) {

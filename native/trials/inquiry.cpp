@@ -54,7 +54,7 @@ class Inquirer {
     if (inquiry_.bad_access() != nullptr) return;
 
     Plan plan = plan_for(*inquiry_.clearest_failure);
-    for (const std::string& reason : plan.not_tried) inquiry_.not_tried.add("{}", reason);
+    inquiry_.not_tried.add_all(plan.not_tried);
     for (Candidate& candidate : plan.candidates) {
       if (inquiry_.cure != nullptr || inquiry_.unproven != nullptr) return;
       if (may_run_another()) {
@@ -141,7 +141,7 @@ class Inquirer {
       return;
     }
     ++attempt.passes;
-    for (const std::string& miss : trial->near_misses) attempt.near_misses.add("{}", miss);
+    attempt.near_misses.add_all(trial->near_misses);
   }
 
   void attempt(Attempt& attempt) {

@@ -83,7 +83,7 @@ void repeat_report(const QuotedReport& report, Diagnosis& diagnosis) {
   add_responsibility(rule_named(verdict.rule), verdict);
   verdict.responsible = value_named<Responsible>(report.responsible).value_or(verdict.responsible);
   verdict.summary = report.summary;
-  for (const std::string& each : report.evidence) verdict.evidence.add("{}", each);
+  verdict.evidence.add_all(report.evidence);
   const auto& log = diagnosis.snapshot().log;
   verdict.evidence.add("This repeats a report that cuda-why made of the process itself. It is in the text{}.",
                        log && log->first_error ? fmt::format(", from line {}", log->first_error->number) : "");
@@ -163,7 +163,7 @@ Diagnosis fill_in_diagnosis(Diagnosis diagnosis, Snapshot snapshot) {
   }
   judge_hazards(*scene, diagnosis);
   if (scene->snapshot.recording) judge_misuses(*scene, diagnosis);
-  for (const std::string& gap : scene->snapshot.gaps) diagnosis.unchecked.add("{}", gap);
+  diagnosis.unchecked.add_all(scene->snapshot.gaps);
   return diagnosis;
 }
 
@@ -178,7 +178,7 @@ Sentences Diagnosis::warnings(std::optional<Cause> told) const {
   for (const std::string& oddity : oddities) {
     if (told != Cause::duplicate_library) sentences.add("{}", oddity);
   }
-  for (const std::string& error : survived) sentences.add("{}", error);
+  sentences.add_all(survived);
   return sentences;
 }
 

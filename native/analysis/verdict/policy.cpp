@@ -18,7 +18,7 @@ void pool(Finding& known, Finding other, std::optional<RuleLog>& log) {
   }
   const bool is_mere_lead = other.bug == nullptr && other.is_only_possible() && !known.is_only_possible();
   if (is_mere_lead) return;
-  for (const std::string& sentence : other.evidence) known.evidence.add("{}", sentence);
+  known.evidence.add_all(other.evidence);
 }
 
 // not-cuda argues from absence, so a sign of any other cause counts against it.

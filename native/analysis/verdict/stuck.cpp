@@ -51,7 +51,7 @@ std::shared_ptr<Scene> judge_waits(const Snapshot& snapshot, Diagnosis& diagnosi
     return scene;
   }
   Finding& verdict = diagnosis.verdict.emplace(std::move(findings.front()));
-  for (const std::string& sentence : was_ended_while_waiting(*scene).sentences) verdict.evidence.add("{}", sentence);
+  verdict.evidence.add_all(was_ended_while_waiting(*scene).sentences);
   if (verdict.is_only_possible() && verdict.next_step.empty()) {
     const bool can_look_again = !snapshot.look->quiet_for && !snapshot.ending;
     verdict.next_step =

@@ -34,7 +34,7 @@ Advice advice_of(const Rule& rule, const Scene& scene) {
 void add_sentences_of(const Answers& answers, Truth truth, Sentences& sentences) {
   for (const Answer& answer : answers) {
     if (answer.truth != truth) continue;
-    for (const std::string& sentence : answer.sentences) sentences.add("{}", sentence);
+    sentences.add_all(answer.sentences);
   }
 }
 

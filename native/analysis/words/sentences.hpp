@@ -14,6 +14,10 @@ struct Sentences : std::vector<std::string> {
     std::string sentence = fmt::format(format, std::forward<Args>(args)...);
     if (!sentence.empty()) add_once<std::string>(*this, std::move(sentence));
   }
+
+  void add_all(const std::vector<std::string>& sentences) {
+    for (const std::string& sentence : sentences) add("{}", sentence);
+  }
 };
 
 }  // namespace cuda_why
