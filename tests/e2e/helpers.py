@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 from runner import Sample, UnavailableError
@@ -31,6 +32,13 @@ def run(*command, **options):
     if "/" not in str(command[0]) and not shutil.which(command[0]):
         raise UnavailableError(f"{command[0]} is not installed; run scripts/install-deps test")
     return subprocess.run([str(word) for word in command], **options)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
 
 
 def cuda_why(*arguments, **options):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from hanging import family
-from helpers import CUDA_WHY, Workshop, environment, recorded, report, run
+from helpers import CUDA_WHY, Workshop, environment, recorded, report, run, wait_until
 
 ROUNDS = int(os.environ.get("CUDA_WHY_ESCAPE_ROUNDS", "5"))
 
@@ -124,13 +124,6 @@ def is_guard(child):
         return Path(f"/proc/{child}/fd/2").readlink() == Path(os.devnull)
     except OSError:
         return False
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def test_a_crash_does_not_wait_for_a_stderr_that_nobody_reads(built):

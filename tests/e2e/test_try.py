@@ -5,11 +5,10 @@ import os
 import signal
 import subprocess
 import sys
-import time
 
 import pytest
 import simulated_gpu
-from helpers import CUDA_WHY, FIXTURES, TIMEOUT, Workshop, environment, refusal, report, run
+from helpers import CUDA_WHY, FIXTURES, TIMEOUT, Workshop, environment, refusal, report, run, wait_until
 
 from schemas import validated
 
@@ -211,13 +210,6 @@ def test_a_failure_with_no_diagnosis_shows_its_last_lines():
 
 def is_alive(pid):
     return os.path.exists(f"/proc/{pid}")
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + TIMEOUT
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
